@@ -1,0 +1,1 @@
+"""QIIME 2 actions: thin functions, each with its registration and usage example."""

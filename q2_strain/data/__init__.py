@@ -1,0 +1,1 @@
+"""Readers, species blocks, sample alignment, design matrices and result folders."""

@@ -1,0 +1,1 @@
+"""Each model from its data to its result tables, without the framework."""

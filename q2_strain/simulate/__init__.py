@@ -1,0 +1,1 @@
+"""Seeded generators for the demo, examples, tests and benchmarks."""

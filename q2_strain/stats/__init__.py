@@ -1,0 +1,1 @@
+"""The statistical cores: arrays in, frozen dataclasses out."""

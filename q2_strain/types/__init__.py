@@ -1,0 +1,1 @@
+"""Semantic types, formats and transformers."""

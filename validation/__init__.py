@@ -1,0 +1,1 @@
+"""Seeded simulations and real data, beside the published figures."""
