@@ -1,0 +1,158 @@
+"""Posterior draws, as both engines return them, and their one summary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+# Parameters are summarised in blocks of about this many draws, which bounds the scratch memory.
+_BLOCK_DRAWS = 200_000
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Each variable's draws, of shape (chains, draws, ...)."""
+
+    variables: Mapping[str, np.ndarray]
+    divergences: int = 0  # Stan's divergent transitions after warm-up
+
+    def __post_init__(self) -> None:
+        sizes = {values.shape[:2] for values in self.variables.values()}
+        if len(sizes) > 1 or any(len(size) < 2 for size in sizes):
+            raise ValueError(f"Variables must all begin (chains, draws), not {sorted(sizes)}.")
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.variables[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.variables
+
+    def pooled(self, name: str) -> np.ndarray:
+        """The variable with its chains end to end: (chains * draws, ...)."""
+        values = self[name]
+        return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
+
+    @classmethod
+    def from_chains(cls, chains: Sequence[Mapping[str, np.ndarray]]) -> "Draws":
+        """Stack chains that each map a name to an array of shape (draws, ...)."""
+        return cls({name: np.stack([chain[name] for chain in chains]) for name in chains[0]})
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One variable's summary. Every array has the variable's own shape, () for a scalar."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    rhat: np.ndarray  # rank-normalised split R-hat; NaN for a constant, or if not diagnosed
+    ess: np.ndarray  # bulk effective sample size; NaN likewise
+    quantiles: Mapping[float, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The worst diagnostics of a fit."""
+
+    rhat: float
+    ess: float
+
+    @property
+    def converged(self) -> bool:
+        return self.rhat < MAX_RHAT and self.ess > MIN_ESS
+
+
+def interval_quantiles(mass: float) -> tuple[float, float]:
+    """The two probabilities that bound a central interval."""
+    return (1 - mass) / 2, (1 + mass) / 2
+
+
+def summarize(
+    values: np.ndarray, quantiles: Sequence[float] = (), *, diagnose: bool = True
+) -> Summary:
+    """Summarise draws of shape (chains, draws, ...).
+
+    R-hat and ESS are most of the cost. For thousands of parameters that need no ESS of their own,
+    turn `diagnose` off and ask `screened_convergence`.
+    """
+    n_chains, n_draws, *shape = values.shape
+    columns = values.reshape(n_chains * n_draws, -1)
+    found = np.full((4 + len(quantiles), columns.shape[1]), np.nan)
+    step = max(1, _BLOCK_DRAWS // len(columns))
+    for start in range(0, columns.shape[1], step):
+        block = np.ascontiguousarray(columns[:, start : start + step].T, dtype=float)
+        into = found[:, start : start + step]
+        into[0], into[1] = block.mean(axis=1), block.std(axis=1, ddof=1)
+        if diagnose:
+            into[2:4] = _rhat_and_ess(block.reshape(-1, n_chains, n_draws))
+        if len(quantiles):
+            # NumPy's vectorised sort and a selection in sorted rows beat the selection alone.
+            into[4:] = np.quantile(np.sort(block, axis=1), quantiles, axis=1, overwrite_input=True)
+    mean, sd, rhat, ess, *levels = (row.reshape(shape) for row in found)
+    return Summary(mean, sd, rhat, ess, dict(zip(quantiles, levels, strict=True)))
+
+
+def convergence(*parts: Summary | Convergence) -> Convergence:
+    """The largest R-hat and smallest ESS. If nothing was diagnosed, the fit has not converged."""
+    rhat = np.concatenate([np.ravel(part.rhat) for part in parts])
+    ess = np.concatenate([np.ravel(part.ess) for part in parts])
+    return Convergence(
+        float(np.fmax.reduce(rhat, initial=np.nan)), float(np.fmin.reduce(ess, initial=np.nan))
+    )
+
+
+def screened_convergence(values: np.ndarray, n_checked: int = 20) -> Convergence:
+    """The worst diagnostics among the `n_checked` parameters that seem to mix most slowly.
+
+    Slow mixing and chains that disagree both inflate the share of the variance that lies between
+    batches of successive draws, which one pass finds for every parameter.
+    """
+    columns = values.reshape(*values.shape[:2], -1)
+    batches = [batch for chain in columns for batch in np.array_split(chain, min(10, len(chain)))]
+    between = np.var([batch.mean(axis=0) for batch in batches], axis=0)
+    total = between + np.mean([batch.var(axis=0) for batch in batches], axis=0)
+    share = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
+    return convergence(summarize(columns[:, :, np.argsort(-share)[:n_checked]]))
+
+
+def _rhat_and_ess(block: np.ndarray) -> np.ndarray:
+    """ArviZ's default R-hat and ESS for (parameters, chains, draws), as two rows.
+
+    Left to itself ArviZ ranks each parameter three times, one at a time. So it is handed chains
+    that are already split and rank-normalised, which also gives a single chain an R-hat.
+    """
+    from arviz_stats.base import array_stats
+
+    found = np.full((2, len(block)), np.nan)
+    half = block.shape[2] // 2
+    varies = np.ptp(block, axis=(1, 2)) > 0
+    if half >= 4 and varies.any():
+        split = np.concatenate([block[varies, :, :half], block[varies, :, -half:]], axis=1)
+        bulk = _normal_scores(split)
+        tail = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
+        with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain has no variance
+            rhat = [array_stats.rhat(scores, method="identity") for scores in (bulk, tail)]
+        found[:, varies] = np.fmax(*rhat), array_stats.ess(bulk, method="identity")
+    return found
+
+
+def _normal_scores(block: np.ndarray) -> np.ndarray:
+    """Replace each parameter's draws by the normal quantiles of their ranks, ties averaged."""
+    rows = block.reshape(len(block), -1)
+    table = _scores_by_half_rank(rows.shape[1])
+    scores = np.empty_like(rows)
+    for row, into in zip(rows, scores, strict=True):
+        order = np.argsort(row)
+        ordered = row[order]
+        edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+        into[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], np.diff(edges))
+    return scores.reshape(block.shape)
+
+
+@lru_cache(maxsize=4)
+def _scores_by_half_rank(size: int) -> np.ndarray:
+    """Blom's normal scores for the ranks 1, 1.5, 2, ..., size."""
+    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
