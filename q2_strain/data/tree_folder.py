@@ -1,0 +1,143 @@
+"""A folder of Newick files, one a species: what a `StrainTrees` artifact holds.
+
+Any folder of trees will do, and the file names then give the species. A folder
+written here also has an index, so that any species name survives, and may have each
+tip's sequencing depth.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from q2_strain.data.newick import format_newick, looks_like_newick, read_newick
+from q2_strain.data.trees import Tree
+
+INDEX_FILE = "strain-species.tsv"
+DEPTH_FILE = "strain-depths.tsv"
+
+_INDEX_COLUMNS = ["species", "file", "n_tips", "status", "reason"]
+_RAXML_PREFIX = re.compile(r"^RAxML_([A-Za-z]+)\.")
+_SUFFIXES = re.compile(
+    r"(\.StrainPhlAn\d*)?(\.raxml\.bestTree)?(\.(tre|tree|treefile|nwk|newick|nw|txt))*$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class SpeciesTree:
+    species: str
+    tree: Tree
+    depths: Mapping[str, float] | None = None  # median log abundance, by tip name
+
+
+class TreeFolder:
+    """Lists the folder at once, and reads a tree only when asked for it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files: dict[str, str] = {}  # species -> file, sorted by species
+        self.skipped_files: dict[str, str] = {}  # file -> reason
+        self.skipped_species: dict[str, str] = {}  # species with no tree -> reason
+        self._list(self._read_index())
+
+    def read(self, species: str) -> SpeciesTree:
+        file = self.files[species]
+        tree = read_newick(self.path / file, file)
+        return SpeciesTree(species, tree, self._depths.get(species))
+
+    def copy_species(self, species: Iterable[str], destination: Path) -> None:
+        """Write a folder of only these species, whether they have a tree or not."""
+        names = list(species)
+        write_tree_folder(
+            destination,
+            (self.read(name) for name in names if name not in self.skipped_species),
+            {name: why for name, why in self.skipped_species.items() if name in names},
+        )
+
+    @cached_property
+    def _depths(self) -> dict[str, dict[str, float]]:
+        table = self._read_table(DEPTH_FILE, ["species", "sample_id", "depth"])
+        return {
+            str(species): dict(zip(rows.sample_id, map(float, rows.depth), strict=True))
+            for species, rows in table.groupby("species")
+        }
+
+    def _read_table(self, name: str, columns: list[str]) -> pd.DataFrame:
+        if not (self.path / name).exists():
+            return pd.DataFrame(columns=columns)
+        return pd.read_csv(self.path / name, sep="\t", dtype=str, na_filter=False, usecols=columns)
+
+    def _read_index(self) -> dict[str, str]:
+        index = self._read_table(INDEX_FILE, _INDEX_COLUMNS)
+        absent = index[index.file == ""]
+        self.skipped_species = dict(zip(absent.species, absent.reason, strict=True))
+        return dict(zip(index.file, index.species, strict=True))
+
+    def _list(self, indexed: dict[str, str]) -> None:
+        candidates: dict[str, list[str]] = {}
+        for path in sorted(self.path.rglob("*")):
+            file = path.relative_to(self.path).as_posix()
+            is_hidden = "/." in f"/{file}"
+            if path.is_dir() or is_hidden or file in (INDEX_FILE, DEPTH_FILE):
+                continue
+            with path.open(encoding="utf-8-sig", errors="replace") as stream:
+                is_tree = looks_like_newick(stream.read(4096))
+            if is_tree:
+                species = indexed.get(file, _species_of(path.name))
+                candidates.setdefault(species, []).append(file)
+            else:
+                self.skipped_files[file] = "not a Newick tree"
+        for species in sorted(candidates):
+            self.files[species] = self._choose(species, candidates[species])
+            self.skipped_species.pop(species, None)
+
+    def _choose(self, species: str, files: list[str]) -> str:
+        """RAxML leaves its starting and last trees beside the best one."""
+        drafts = [
+            file
+            for file in files
+            if (kind := _RAXML_PREFIX.match(Path(file).name)) and kind[1] != "bestTree"
+        ]
+        finals = [file for file in files if file not in drafts] or drafts
+        if len(finals) > 1:
+            raise ValueError(
+                f"{finals[0]} and {finals[1]} are both trees of {species!r}. Remove or rename one."
+            )
+        for file in drafts:
+            if file != finals[0]:
+                self.skipped_files[file] = f"superseded by {finals[0]}"
+        return finals[0]
+
+
+def _species_of(file_name: str) -> str:
+    return _SUFFIXES.sub("", _RAXML_PREFIX.sub("", file_name), count=1) or file_name
+
+
+def write_tree_folder(
+    path: Path, trees: Iterable[SpeciesTree], skipped: Mapping[str, str] | None = None
+) -> None:
+    """Write each tree as it comes. `skipped` says why other species have none."""
+    path.mkdir(parents=True, exist_ok=True)
+    index, depths = [], []
+    taken: set[str] = set()
+    for entry in trees:
+        stem = re.sub(r"[^A-Za-z0-9_.-]|^\.", "_", entry.species)[:120] or "_"
+        file, copy = f"{stem}.nwk", 1
+        while file.lower() in taken:  # some file systems ignore case
+            copy += 1
+            file = f"{stem}-{copy}.nwk"
+        taken.add(file.lower())
+        (path / file).write_text(format_newick(entry.tree), encoding="utf-8")
+        index.append((entry.species, file, len(entry.tree.names), "ok", ""))
+        if entry.depths is not None:
+            depths += [(entry.species, *tip) for tip in entry.depths.items()]
+    index += [(name, "", 0, "skipped", why) for name, why in (skipped or {}).items()]
+    pd.DataFrame(index, columns=_INDEX_COLUMNS).to_csv(path / INDEX_FILE, sep="\t", index=False)
+    if depths:
+        pd.DataFrame(depths, columns=["species", "sample_id", "depth"]).to_csv(
+            path / DEPTH_FILE, sep="\t", index=False
+        )

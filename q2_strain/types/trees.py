@@ -1,0 +1,53 @@
+"""`StrainTrees`: one Newick tree for each species."""
+
+import sys
+
+from qiime2.plugin import Plugin, SemanticType, ValidationError, model
+
+from q2_strain.data.tree_folder import TreeFolder
+
+StrainTrees = SemanticType("StrainTrees")
+
+
+class StrainTreeFileFormat(model.BinaryFileFormat):
+    """Any file of a tree folder. The folder decides which are trees."""
+
+    def _validate_(self, level: str) -> None:
+        pass
+
+
+class StrainTreesDirectoryFormat(model.DirectoryFormat):
+    """A folder of Newick files, each named for its species, as StrainPhlAn writes."""
+
+    files = model.FileCollection(r".+", format=StrainTreeFileFormat)
+
+    @files.set_path_maker
+    def _file_path(self, name: str) -> str:
+        return name
+
+    def _validate_(self, level: str) -> None:
+        try:
+            folder = TreeFolder(self.path)
+            if level == "max":
+                for species in folder.files:
+                    folder.read(species)
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
+        if not folder.files and not folder.skipped_species:
+            raise ValidationError(
+                "The folder holds no Newick tree, only: "
+                f"{', '.join(list(folder.skipped_files)[:5])}."
+            )
+        if level == "max":
+            for file, reason in folder.skipped_files.items():
+                print(f"Skipped {file}: {reason}.", file=sys.stderr)
+
+
+def register(plugin: Plugin) -> None:
+    plugin.register_formats(StrainTreeFileFormat, StrainTreesDirectoryFormat)
+    plugin.register_semantic_types(StrainTrees)
+    plugin.register_artifact_class(
+        StrainTrees,
+        StrainTreesDirectoryFormat,
+        description="A tree of strains for each species, with samples as tips.",
+    )
