@@ -1,0 +1,48 @@
+import biom
+import h5py
+import numpy as np
+import pytest
+from biom.cli.table_validator import _validate_table
+from scipy import sparse
+
+from q2_strain.data import biom_writer
+from q2_strain.data.biom_writer import Rows, write_biom
+
+
+def names(prefix, count):
+    return [f"{prefix}{i}" for i in range(count)]
+
+
+@pytest.mark.parametrize("compress", [True, False])
+@pytest.mark.parametrize("block_cells", [700, 1 << 20])
+def test_both_copies_of_the_matrix_equal_the_input(tmp_path, monkeypatch, compress, block_cells):
+    monkeypatch.setattr(biom_writer, "BLOCK_CELLS", block_cells)
+    rng = np.random.default_rng(0)
+    dense = rng.lognormal(size=(3000, 90)) * (rng.random((3000, 90)) < rng.random(90))
+    dense[:, [0, 40, 89]] = dense[100:300] = 0
+    ids = names("gène|", 3000)
+    cuts = [0, 0, *sorted(rng.integers(0, 3000, 50)), 3000]
+    chunks = (
+        Rows(ids[a:b], sparse.csr_array(dense[a:b])) for a, b in zip(cuts, cuts[1:], strict=False)
+    )
+    write_biom(tmp_path / "t.biom", names("s", 90), chunks, compress=compress)
+
+    assert _validate_table(str(tmp_path / "t.biom"))[0]
+    with h5py.File(tmp_path / "t.biom") as file:
+        for axis in ("observation", "sample"):
+            table = biom.Table.from_hdf5(file, axis=axis)
+            assert list(table.ids("observation")) == ids
+            np.testing.assert_array_equal(table.matrix_data.toarray(), dense)
+
+
+def test_metadata_that_a_chunk_lacks_is_empty(tmp_path):
+    one = np.array([[True]])
+    chunks = [Rows(["a"], one, {"x/y": ["é"]}), Rows(["b"], one, {"z": ["2"]}), Rows(["c"], one)]
+    write_biom(tmp_path / "t.biom", ["s"], chunks)
+    found = biom.load_table(tmp_path / "t.biom").metadata(axis="observation")
+    assert [(m["x/y"], m["z"]) for m in found] == [("é", ""), ("", "2"), ("", "")]
+
+
+def test_a_table_without_features_opens(tmp_path):
+    write_biom(tmp_path / "t.biom", ["s", "t"], [])
+    assert biom.load_table(tmp_path / "t.biom").shape == (0, 2)
