@@ -105,6 +105,7 @@
       axes[`${across}axis${FIRST_BAR_AXIS + at}`] = {
         domain: [Math.max(0, from + 0.08 * thickness), Math.min(1, from + 0.92 * thickness)],
         anchor: along, range: [-0.5, 0.5], fixedrange: true, showline: false, ticks: "",
+        ticklabelstandoff: 4,
         tickvals: [0], ticktext: [Strain.shorten(column.name, 30)], tickangle: across === "y" ? 0 : -90,
       };
       traces.push({

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from q2_strain.data.outcome import Outcome
 from q2_strain.reports import page
 
 
@@ -20,14 +21,13 @@ def opening(
     """The top of a report, from a result's `run.json` and `species.tsv`.
 
     `findings` are the answers, as sentences, and `counts` the headline numbers. `left_out` adds
-    sentences to those made from `run["dropped"]` and from the skipped species. `warnings` are
-    reasons to distrust the result. The rest of `run` is listed under "Settings".
+    sentences to those made from `run["dropped"]` and from the species that were not fitted.
+    `warnings` are reasons to distrust the result. The rest of `run` is listed under "Settings".
     """
     return page.group(
         [
-            found(findings, counts, warnings),
-            page.heading("What was left out, and why"),
-            omissions(run, species, left_out),
+            found([*findings, *outcome_sentence(run)], counts, warnings),
+            omissions([*dropped_sentences(run), *left_out], species),
             page.folded("Settings", settings(run)),
         ],
         "opening",
@@ -41,31 +41,58 @@ def found(
     return page.group([answers, *map(page.warning, warnings), page.tiles(counts or {})])
 
 
-def omissions(
-    run: Mapping[str, Any], species: pd.DataFrame | None, left_out: Sequence[str] = ()
-) -> page.Block:
-    dropped = _flatten(run.get("dropped", {}))
-    lines = [f"{why}: {what}" for why, what in dropped if what not in ("0", "none")]
-    blocks = [page.bullets([*lines, *left_out])] if lines or left_out else []
-    if species is not None and (skipped := species["status"] == "skipped").any():
-        caption = f"{skipped.sum():,} of {len(species):,} species skipped."
-        reasons = species.loc[skipped, ["species", "reason"]]
+def omissions(sentences: Sequence[str], species: pd.DataFrame | None) -> page.Block:
+    blocks = [page.bullets(sentences)] if sentences else []
+    if species is not None and (skipped := species["status"] != "fitted").any():
+        caption = f"{species.loc[skipped, 'species'].nunique():,} species not fitted."
+        reasons = species.loc[skipped].filter(["species", "step", "status", "reason"])
         blocks.append(page.table(reasons, "skipped", caption, page_size=5, links={"species": None}))
-    return page.group(blocks or [page.paragraph("Nothing was left out.")])
+    title = page.heading("What was left out, and why")
+    return page.group([title, *(blocks or [page.paragraph("Nothing was left out.")])])
+
+
+def dropped_sentences(run: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{count(entry['count'], entry['what'].removesuffix('s'), entry['what'])}: "
+        f"{entry['reason']}."
+        for entry in run.get("dropped", ())
+        if entry["count"]
+    ]
+
+
+def outcome_levels(run: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The control's label and the case's, as `colour_bar` takes them; None if continuous."""
+    outcome = Outcome(**run["outcome"])
+    if outcome.family != "binary":
+        return None
+    return " or ".join(outcome.control), " or ".join(outcome.case)
+
+
+def outcome_sentence(run: Mapping[str, Any]) -> list[str]:
+    """The coding of the outcome and what was adjusted for, if the run had an outcome."""
+    if "family" not in run.get("outcome", {}):
+        return []
+    levels = outcome_levels(run)
+    coding = "continuous" if levels is None else f"{levels[1]} (cases) against {levels[0]}"
+    chosen = run.get("settings", {})
+    adjusters = [name for name in [*(chosen.get("covariates") or ()), chosen.get("group")] if name]
+    adjusted = f", adjusted for {', '.join(dict.fromkeys(adjusters))}" if adjusters else ""
+    return [f"The outcome is {run['outcome']['column']}: {coding}{adjusted}."]
 
 
 def settings(run: Mapping[str, Any]) -> page.Block:
-    rest = {key: value for key, value in run.items() if key not in ("dropped", "settings")}
-    return page.facts(dict(_flatten({**run.get("settings", {}), **rest})))
+    told_elsewhere = ("dropped", "settings", "columns", "format_version")
+    rest = {key: value for key, value in run.items() if key not in told_elsewhere}
+    return page.facts(dict(_flatten(run.get("settings", {}))) | dict(_flatten(rest)))
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """ "1 gene", "2,000 genes"."""
+    """A number with its noun: 1 gene, 2,000 genes."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some(names: Sequence[Any], limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """The first few names, unquoted, and how many more there are."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(map(str, names[:limit])) + more
 
@@ -75,6 +102,6 @@ def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{key}: ")
         elif isinstance(value, list | tuple):
-            yield prefix + key, some(value, 10) or "none"
+            yield prefix + key, some(value, 20) or "none"
         else:
             yield prefix + key, "none" if value is None else str(value)

@@ -62,7 +62,11 @@ def folder(tmp_path_factory):
             "reason": ["", "<2 samples"],
         }
     )
-    run = {"settings": {"outcome": "<b>sick"}, "dropped": {"samples with no outcome": 3}}
+    run = {
+        "settings": {"covariates": ["age"]},
+        "outcome": {"column": "<b>sick", "family": "binary", "case": ["y"], "control": ["n"]},
+        "dropped": [{"what": "samples", "count": 3, "reason": "no outcome"}],
+    }
     page.write_report(
         folder,
         "<h2>Title",
@@ -96,9 +100,10 @@ def report(opened, folder):
 @pytest.mark.browser
 def test_opening_tells_what_was_found_and_left_out(report):
     text = report.text()
-    for expected in ["<h2>Title", *AWKWARD[:2], "12,345", "samples with no outcome: 3"]:
+    for expected in ["<h2>Title", *AWKWARD[:2], "12,345", "3 samples: no outcome."]:
         assert expected in text
-    assert report.rows(0) == [["rare", "<2 samples"]]
+    assert "The outcome is <b>sick: y (cases) against n, adjusted for age." in text
+    assert report.rows(0) == [["rare", "skipped", "<2 samples"]]
 
 
 @pytest.mark.browser
