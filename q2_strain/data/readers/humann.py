@@ -1,0 +1,47 @@
+"""HUMAnN 2, 3 and 4 tables, as text or BIOM. Every row is kept, under its id as written."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from q2_strain.data.biom_writer import Rows
+from q2_strain.data.readers.biom_file import is_biom, read_biom
+from q2_strain.data.readers.matrix import read_matrix
+from q2_strain.data.readers.stream import TableStream, checked_sample_ids
+from q2_strain.data.readers.text import open_table
+
+_FIRST_COLUMN = ("# gene family", "# pathway", "#otu id")
+
+
+def read_abundances(path: Path) -> TableStream:
+    """A table in HUMAnN's layout, stratified or not."""
+    if is_biom(path):
+        columns, read = read_biom(path)
+    else:
+        table = open_table(path, _FIRST_COLUMN)
+        columns, read = table.header[1:], partial(read_matrix, table)
+    return TableStream(checked_sample_ids(columns, strip_suffix=True), read)
+
+
+def read_humann(path: Path) -> TableStream:
+    table = read_abundances(path)
+
+    def read() -> Iterator[Rows]:
+        example, stratified = None, False
+        for rows in table.read():
+            example = rows.ids[-1]
+            if example.startswith("k__"):
+                raise ValueError(
+                    f"Ids such as {example[:80]!r} are taxa. "
+                    "Import a MetaPhlAn table as StrainMetaphlanFormat."
+                )
+            stratified = stratified or any("|" in name for name in rows.ids)
+            yield rows
+        if example is not None and not stratified:
+            raise ValueError(
+                "No row is stratified by species, as in 'UniRef90_A|g__X.s__X_y'; ids look like "
+                f"{example[:80]!r}. Import HUMAnN's stratified table. For tables that each hold "
+                "one species, put them in a folder and use StrainSpeciesFolderFormat."
+            )
+
+    return TableStream(table.sample_ids, read)

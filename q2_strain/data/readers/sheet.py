@@ -1,0 +1,133 @@
+"""A sample or genome sheet under any id heading, as a frame that QIIME 2 takes for metadata."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from q2_strain.data.readers.matrix import NUMBER
+from q2_strain.data.readers.text import TextTable, open_table, read_lines, refuse_repeats
+
+_SAMPLE_ID = re.compile(r"#?sample[ ._-]?(id|name)?", re.IGNORECASE)
+_OTHER_ID = re.compile(
+    r"#?(user_genome|genome|bin|mag|isolate|feature|otu)[ ._-]?(id|name)?|id|name|layers",
+    re.IGNORECASE,
+)
+# QIIME 2 allows these headings for the id column alone.
+_RESERVED = re.compile(r"(?i:((sample|feature)[ -]?)?id)|#(Sample|OTU) ?ID|sample_name")
+_TYPES_ROW = "#q2:types"
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "none", "null"}
+_CODE = re.compile(r"0\d+|\d{16,}")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def read_sheet(path: Path) -> pd.DataFrame:
+    """Columns of floats or text, with NaN where a value is missing, under an index named `id`."""
+    table = open_table(path)
+    rows, lines, declared = [], [], [""] * len(table.header)
+    for number, cells in _records(table):
+        if cells[0] == _TYPES_ROW:
+            declared = table.fit(number, cells + [""] * len(declared))
+        elif not cells[0].startswith("#q2:"):
+            rows.append(table.fit(number, cells))
+            lines.append(number)
+    if not rows:
+        raise ValueError("The sheet has a header but no rows.")
+
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    key = _id_column(table.header, columns)
+    _check_ids(columns[key], lines, table.header[key])
+    kept = [i for i, name in enumerate(table.header) if i != key and (name or any(columns[i]))]
+    names = [_column_name(table.header[i], i) for i in kept]
+    refuse_repeats(names, "column name")
+    values = {
+        name: _typed(name, columns[i], declared[i].lower(), table.separator)
+        for name, i in zip(names, kept, strict=True)
+    }
+    frame = pd.DataFrame(values, index=range(len(rows)))
+    return frame.set_axis(pd.Index(columns[key], name="id", dtype=object))
+
+
+def _records(table: TextTable) -> Iterator[tuple[int, list[str]]]:
+    """The rows but for blanks and comments. A quoted cell may span lines, as spreadsheets allow."""
+    lines = (line + "\n" for _, line in islice(read_lines(table.path), table.header_line, None))
+    reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
+    number = table.header_line + 1
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            comment = cells and cells[0].startswith("#") and not any(cells[1:])
+            if any(cells) and not comment:
+                yield number, cells
+            number = table.header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"A quote on line {number} does not enclose its whole cell ({error}). Remove it."
+        ) from None
+
+
+def _id_column(header: list[str], columns: list[list[str]]) -> int:
+    """The first column, unless another is headed as an id and it is not."""
+    row_numbers = all(cell.isdigit() for cell in columns[0])
+    if _SAMPLE_ID.fullmatch(header[0]) or _OTHER_ID.fullmatch(header[0]):
+        return 0
+    if not header[0] and not row_numbers:
+        return 0
+    headed = [
+        i for id_ in (_SAMPLE_ID, _OTHER_ID) for i, n in enumerate(header) if id_.fullmatch(n)
+    ]
+    unique = [i for i in (*headed, 0) if len(set(columns[i])) == len(columns[i])]
+    return (unique or headed or [0])[0]
+
+
+def _check_ids(ids: list[str], lines: list[int], heading: str) -> None:
+    first_line: dict[str, int] = {}
+    for name, number in zip(ids, lines, strict=True):
+        if not name:
+            raise ValueError(f"Line {number} has no id in column {heading!r}. Fill it in.")
+        if name.startswith("#") or _RESERVED.fullmatch(name):
+            raise ValueError(
+                f"Line {number} has the id {name!r}, which QIIME 2 would take for a comment or a "
+                "heading. Rename it, or remove the row."
+            )
+        if first_line.setdefault(name, number) != number:
+            raise ValueError(
+                f"The id {name!r} in column {heading!r} is repeated, on lines {first_line[name]} "
+                f"and {number}. Keep one row an id, and put the ids in the first column."
+            )
+
+
+def _column_name(name: str, position: int) -> str:
+    if not name:
+        return f"column_{position + 1}"
+    return f"{name}_column" if _RESERVED.fullmatch(name) else name
+
+
+def _typed(name: str, cells: list[str], declared: str, separator: str) -> pd.Series:
+    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    # As numbers, 007 would become 7 and a long barcode would lose digits.
+    codes = declared != "numeric" and any(map(_CODE.fullmatch, present))
+    commas = separator == ";" and _has_decimal_commas(name, present)
+    if present and declared != "categorical" and not codes:
+        numbers = [cell.replace(",", ".") if commas else cell for cell in present]
+        if all(NUMBER.fullmatch(cell) and abs(float(cell)) < float("inf") for cell in numbers):
+            value = dict(zip(present, map(float, numbers), strict=True))
+            return pd.Series([value.get(cell) for cell in cells], dtype=float)
+    return pd.Series([cell or float("nan") for cell in cells], dtype=object)
+
+
+def _has_decimal_commas(name: str, cells: list[str]) -> bool:
+    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
+    with_comma = [cell for cell in cells if "," in cell]
+    if not with_comma or not all(map(_DECIMAL_COMMA.fullmatch, cells)):
+        return False
+    if all(map(_THOUSANDS.fullmatch, with_comma)):
+        raise ValueError(
+            f"In column {name!r}, the comma of {with_comma[0]} may mark decimals or thousands. "
+            "Write numbers with a decimal point and no commas."
+        )
+    return True
