@@ -1,0 +1,126 @@
+"""Inputs and parameters that several actions share, each described once."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from q2_types.feature_table import FeatureTable, Frequency, PresenceAbsence, RelativeFrequency
+from q2_types.sample_data import SampleData
+from qiime2.core.type import is_semantic_type
+from qiime2.plugin import (
+    Bool,
+    Choices,
+    Float,
+    Int,
+    List,
+    Metadata,
+    Range,
+    Str,
+    Threads,
+    get_available_cores,
+)
+
+from q2_strain.types.results import StrainCoverage
+
+Described = tuple[Any, str]  # a QIIME 2 type and its help text
+
+ALPHA = 0.05
+MIN_PREVALENCE = 0.005
+RANDOM_SEED = 1
+
+Fraction = Float % Range(0, 1, inclusive_start=False)
+
+SHARED: dict[str, Described] = {
+    "table": (
+        FeatureTable[Frequency | RelativeFrequency | PresenceAbsence],
+        "Genes by samples, with ids of the form gene|species. With no | in any id, it is one "
+        "species.",
+    ),
+    "coverage": (
+        SampleData[StrainCoverage],
+        "Which samples cover each species well, from call-coverage. Without it, the default "
+        "calls are made.",
+    ),
+    "metadata": (Metadata, "The samples' metadata."),
+    "outcome": (
+        Str,
+        "The column to explain. It is binary if it has two values or `case` is given, and "
+        "continuous if it holds other numbers.",
+    ),
+    "case": (
+        List[Str],
+        "The outcome's values that are cases. Not needed for 0/1, true/false, yes/no or "
+        "case/control.",
+    ),
+    "control": (
+        List[Str],
+        "The outcome's values that are controls. Needed if more than one is not a case; samples "
+        "with the rest are left out.",
+    ),
+    "covariates": (List[Str], "Columns to adjust for, numeric or categorical."),
+    "group": (Str, "A column that names each sample's study or batch, to adjust for."),
+    "subject": (
+        Str,
+        "A column that names each sample's subject, if subjects were sampled more than once. "
+        "Each subject then counts once.",
+    ),
+    "species": (List[Str], "The species to fit, as the table names them. By default, all."),
+    "species_names": (
+        Metadata,
+        "Other names for the table's species: their names in the table as ids, and one column "
+        "with their names in the other input.",
+    ),
+    "min_prevalence": (
+        Float % Range(0, 0.5),
+        "A gene is kept if more than this share of all samples carry it, and more than this "
+        "share lack it, counting only those that cover the species well.",
+    ),
+    "adjust_depth": (
+        Bool,
+        "Adjust for the species' median log gene abundance in each sample. Without this, a "
+        "species that is more abundant in cases seems to have more genes there.",
+    ),
+    "engine": (
+        Str % Choices("native", "stan"),
+        "`native` is fast and needs no compiler. `stan` fits the same model with CmdStan, as a "
+        "check.",
+    ),
+    "chains": (Int % Range(2, None), "The number of Markov chains."),
+    "draws": (Int % Range(100, None), "The draws kept from each chain, at least."),
+    "save_draws": (Bool, "Store the posterior draws, in a form that ArviZ opens."),
+    "alpha": (Fraction, "The false discovery rate at which hits are called."),
+    "trim_pattern": (
+        Str,
+        "A regular expression to remove from the data's sample ids before they are matched with "
+        "the metadata's, such as '_bowtie2$'.",
+    ),
+    "random_seed": (Int % Range(0, None), "Fixes the random numbers, so that a run repeats."),
+    "threads": (Threads, "The threads to use; 0 or auto for every core. It changes no result."),
+}
+
+
+def signature(function: Callable, **own: Described) -> dict[str, Any]:
+    """The registration arguments for a function's inputs and parameters: `own`, else shared."""
+    names = [
+        name for name in inspect.signature(function).parameters if name not in ("ctx", "output_dir")
+    ]
+    described = {name: own[name] if name in own else SHARED[name] for name in names}
+    inputs = [name for name in names if is_semantic_type(described[name][0])]
+    parameters = [name for name in names if name not in inputs]
+    return {
+        "function": function,
+        "inputs": {name: described[name][0] for name in inputs},
+        "parameters": {name: described[name][0] for name in parameters},
+        "input_descriptions": {name: described[name][1] for name in inputs},
+        "parameter_descriptions": {name: described[name][1] for name in parameters},
+    }
+
+
+def settings_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The plain values among an action's `locals()`, for run.json. Threads change no result."""
+    plain = (str, int, float, list)
+    return {k: v for k, v in arguments.items() if isinstance(v, plain) and k != "threads"}
+
+
+def resolve_threads(threads: int | str) -> int:
+    return get_available_cores() if threads in (0, "auto") else int(threads)

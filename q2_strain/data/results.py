@@ -1,0 +1,123 @@
+"""The result folder: plain TSV tables at full precision, and run.json."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+FORMAT_VERSION = 1
+# Spreadsheets run a cell that starts like a formula. One more leading quote keeps it text,
+# and reading takes that quote off again.
+_FORMULA = r"'*[=+\-@\t\r]"
+_KINDS = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
+
+
+@dataclass(frozen=True)
+class Result:
+    """`run` holds `action`, `settings`, `dropped`, and for a model `outcome` and `samples`.
+
+    Each entry of `dropped` is {"what": "samples", "count": 3, "reason": "..."}.
+    """
+
+    tables: dict[str, pd.DataFrame]  # by file name, without .tsv
+    run: dict[str, Any]
+    attachments: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # file writers
+
+
+class ResultFolder:
+    def __init__(self, path: str | os.PathLike) -> None:
+        self.path = Path(path)
+
+    @cached_property
+    def run(self) -> dict[str, Any]:
+        return json.loads((self.path / "run.json").read_text(encoding="utf-8"))
+
+    def has(self, name: str) -> bool:
+        return name in self.run["columns"]
+
+    def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """The table as it was written: `007` and `NA` stay text, and missing text is ""."""
+        kinds = self.run["columns"][name]
+        return read_tsv(self.path / f"{name}.tsv", kinds, columns)
+
+    def load(self) -> Result:
+        run = {k: v for k, v in self.run.items() if k not in ("columns", "format_version")}
+        return Result({name: self.table(name) for name in self.run["columns"]}, run)
+
+
+def write_result(result: Result, folder: Path) -> None:
+    columns = {name: write_tsv(t, folder / f"{name}.tsv") for name, t in result.tables.items()}
+    run = {"format_version": FORMAT_VERSION, **result.run, "columns": columns}
+    text = json.dumps(run, indent=1, ensure_ascii=False, default=lambda value: value.tolist())
+    (folder / "run.json").write_text(text + "\n", encoding="utf-8")
+    for name, write in result.attachments.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        write(folder / name)
+
+
+def write_tsv(table: pd.DataFrame, path: Path) -> dict[str, str]:
+    """Returns each column's kind, which `read_tsv` needs."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    def as_text(values: Any) -> Any:
+        text = pa.array(values, pa.string(), from_pandas=True)
+        if pc.any(pc.match_substring_regex(text, f"^{_FORMULA}")).as_py():
+            return pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
+        return text
+
+    table = table.infer_objects()
+    kinds = {name: _kind(table[name]) for name in table}
+    arrays = [
+        as_text(table[name].astype(object))
+        if kind == "string"
+        else pa.array(table[name], pa.type_for_alias(kind), from_pandas=True)
+        for name, kind in kinds.items()
+    ]
+    header = [as_text([name]) for name in kinds]
+    with open(path, "wb") as file:
+        for part in (header, arrays):
+            texts = [array for array in part if array.type == pa.string()]
+            quote = any(pc.any(pc.match_substring_regex(t, '["\t\r\n]')).as_py() for t in texts)
+            options = csv.WriteOptions(
+                include_header=False, delimiter="\t", quoting_style="needed" if quote else "none"
+            )
+            csv.write_csv(pa.table(part, names=list(kinds)), file, options)
+    return kinds
+
+
+def read_tsv(
+    path: Path, kinds: dict[str, str], columns: Sequence[str] | None = None
+) -> pd.DataFrame:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(column_names=list(kinds), skip_rows_after_names=1, block_size=1 << 24),
+        csv.ParseOptions(delimiter="\t", newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types={name: pa.type_for_alias(kind) for name, kind in kinds.items()},
+            include_columns=list(columns or kinds),
+        ),
+    )
+    for index, name in enumerate(table.column_names):
+        if kinds[name] == "string" and pc.any(pc.starts_with(table[name], "'")).as_py():
+            text = pc.replace_substring_regex(table[name], f"^'({_FORMULA})", r"\1")
+            table = table.set_column(index, name, text)
+    return table.to_pandas()
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype == object:
+        held = pd.api.types.infer_dtype(column, skipna=True)
+        numbers = {"integer": "int64", "floating": "float64", "mixed-integer-float": "float64"}
+        return {"boolean": "bool", **numbers}.get(held, "string")
+    return _KINDS.get(column.dtype.kind, "string")

@@ -1,0 +1,251 @@
+"""A BIOM 2.1 table, read one species at a time."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import h5py
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from q2_strain.data.features import Strata, find_strata, gene_and_name
+from q2_strain.data.wording import nearest_names
+
+CELLS_PER_READ = 1 << 21
+# Past this many passes over the file, it is cheaper to regroup it by species once.
+MOST_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Block:
+    """One species' rows, in the table's order."""
+
+    species: str
+    rows: np.ndarray  # positions in the table
+    feature_ids: np.ndarray
+    genes: np.ndarray
+    names: np.ndarray  # "" where a gene has none
+    values: sparse.csr_array  # genes × all of the table's samples, without stored zeros
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return _all_ones(self.values.data[:1000]) and _all_ones(self.values.data)
+
+    @cached_property
+    def genes_per_sample(self) -> np.ndarray:
+        return self.values.count_nonzero(axis=0).astype(np.int64)
+
+    def presence(self, samples: np.ndarray) -> np.ndarray:
+        """Which genes these samples carry, as booleans: genes × samples."""
+        values = self.values
+        seen = sparse.csr_array(
+            (np.ones(values.nnz, dtype=bool), values.indices, values.indptr), shape=values.shape
+        )
+        # Going through a dense array is quicker, unless most columns are not wanted.
+        if 4 * len(samples) < values.shape[1]:
+            return seen[:, samples].toarray()
+        return np.take(seen.toarray(), samples, axis=1)
+
+
+class Table:
+    """Checks what BIOM validation does not: repeated ids, and negative or missing values."""
+
+    def __init__(self, path: str | os.PathLike) -> None:
+        self._file = h5py.File(path, "r")
+        weakref.finalize(self, self._file.close)
+        self.sample_ids = _ids(self._file["sample/ids"], "sample")
+        self.feature_ids = _ids(self._file["observation/ids"], "feature")
+        if not len(self.sample_ids) or not len(self.feature_ids):
+            raise ValueError("The table is empty.")
+        self._indptr = self._file["observation/matrix/indptr"][:].astype(np.int64)
+        self._regrouped: _Regrouped | None = None
+        self._regrouping = threading.Lock()
+
+    @cached_property
+    def strata(self) -> Strata:
+        strata = find_strata(self.feature_ids, self.annotation("species"))
+        if not strata.rows:
+            raise ValueError(f"No row of the table belongs to a species: {strata.skipped}.")
+        return strata
+
+    @property
+    def species(self) -> list[str]:
+        return list(self.strata.rows)
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """Each species' number of non-zero cells."""
+        cells = np.diff(self._indptr)
+        return {name: int(cells[rows].sum()) for name, rows in self.strata.rows.items()}
+
+    @cached_property
+    def is_binary(self) -> bool:
+        everything = np.arange(len(self.feature_ids))
+        return all(_all_ones(part.data) for _, part in self._stream(everything))
+
+    @property
+    def annotation_names(self) -> list[str]:
+        """The text columns that the import kept beside the features."""
+        stored = self._file.get("observation/metadata", {})
+        return [
+            name.replace("@@SLASH@@", "/")
+            for name, column in stored.items()
+            if column.ndim == 1 and h5py.check_string_dtype(column.dtype)
+        ]
+
+    def annotation(self, name: str) -> np.ndarray | None:
+        """One of those columns, for every feature."""
+        if name not in self.annotation_names:
+            return None
+        return self._file["observation/metadata"][name.replace("/", "@@SLASH@@")].asstr("utf-8")[:]
+
+    def select(self, wanted: Sequence[str] | None) -> list[str]:
+        """The species that a user's `species` parameter names: all, if it names none."""
+        for name in wanted or ():
+            if name not in self.strata.rows:
+                raise ValueError(
+                    f"The table has no species {name!r}. {nearest_names(name, self.species)}"
+                )
+        return sorted(set(wanted)) if wanted else self.species
+
+    def dropped_rows(self) -> list[dict]:
+        """The rows that are no species' gene, as entries for a result's `dropped`."""
+        return [
+            {"what": "table rows", "count": count, "reason": reason}
+            for reason, count in sorted(self.strata.skipped.items())
+        ]
+
+    def block(self, species: str) -> Block:
+        """Safe to call from several threads."""
+        rows = self.strata.rows[species]
+        ids = self.feature_ids[rows]
+        if self.strata.stratified:
+            parts = pd.DataFrame([gene_and_name(id_) for id_ in ids], dtype=object)
+            genes, names = parts[0].to_numpy(), parts[1].to_numpy()
+        else:
+            genes, names = ids, np.full(len(ids), "", dtype=object)
+        if self._descriptions is not None:
+            names = np.where(names == "", self._descriptions[rows], names)
+        if not self._is_scattered:
+            return Block(species, rows, ids, genes, names, self.read(rows))
+        with self._regrouping:
+            if self._regrouped is None:
+                self._regrouped = _Regrouped(self)
+        return Block(species, rows, ids, genes, names, self._regrouped.read(species))
+
+    def read(self, rows: np.ndarray) -> sparse.csr_array:
+        """These rows, which must ascend: rows × samples."""
+        return self._join(rows, (part for _, part in self._stream(rows)))
+
+    @cached_property
+    def _descriptions(self) -> np.ndarray | None:
+        known = [
+            n
+            for n in ("Annotation", "COG20_FUNCTION", "COG_FUNCTION")
+            if n in self.annotation_names
+        ]
+        return self.annotation(known[0]) if known else None
+
+    @cached_property
+    def _is_scattered(self) -> bool:
+        spans = (self._indptr[r[-1] + 1] - self._indptr[r[0]] for r in self.strata.rows.values())
+        return sum(spans) > MOST_PASSES * self._indptr[-1]
+
+    def _join(self, rows: np.ndarray, parts: Iterator[sparse.csr_array]) -> sparse.csr_array:
+        """Stack parts into arrays of the final size, which halves the peak of `sparse.vstack`."""
+        room = int((self._indptr[rows + 1] - self._indptr[rows]).sum())
+        data, indices = np.empty(room), np.empty(room, dtype=np.int32)
+        ends, filled = [np.zeros(1, dtype=np.int64)], 0
+        for part in parts:
+            data[filled : filled + part.nnz] = part.data
+            indices[filled : filled + part.nnz] = part.indices
+            ends.append(part.indptr[1:].astype(np.int64) + filled)
+            filled += part.nnz
+        indptr = np.concatenate(ends).astype(np.int32 if filled < 2**31 else np.int64)
+        shape = (len(rows), len(self.sample_ids))
+        return sparse.csr_array((data[:filled], indices[:filled], indptr), shape=shape)
+
+    def _stream(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
+        matrix = self._file["observation/matrix"]
+        data, indices = matrix["data"], matrix["indices"]
+        piece = self._indptr[rows] // CELLS_PER_READ
+        for wanted in np.split(rows, np.flatnonzero(np.diff(piece)) + 1) if len(rows) else ():
+            first, stop = wanted[0], wanted[-1] + 1
+            indptr = self._indptr[first : stop + 1]
+            cells = slice(indptr[0], indptr[-1])
+            part = sparse.csr_array(
+                (data[cells], indices[cells], (indptr - indptr[0]).astype(np.int32)),
+                shape=(stop - first, len(self.sample_ids)),
+            )
+            if len(wanted) < stop - first:
+                part = part[wanted - first]
+            self._check(wanted, part)
+            yield wanted, part
+
+    def _check(self, rows: np.ndarray, part: sparse.csr_array) -> None:
+        if not part.nnz:
+            return
+        lowest = part.data.min()
+        if not (lowest >= 0 and part.data.max() < np.inf):
+            cell = np.flatnonzero(~np.isfinite(part.data) | (part.data < 0))[0]
+            row = rows[np.searchsorted(part.indptr, cell, side="right") - 1]
+            raise ValueError(
+                f"The table has {part.data[cell]} for feature {self.feature_ids[row]!r} in sample "
+                f"{self.sample_ids[part.indices[cell]]!r}. Values must be zero or more."
+            )
+        if lowest == 0:
+            part.eliminate_zeros()
+
+
+class _Regrouped:
+    """A table's cells in a temporary file, where each species can be read without the others."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = weakref.proxy(table)
+        self._spill = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the table)
+        weakref.finalize(self, self._spill.close)
+        self._pieces: dict[str, list[tuple[int, np.ndarray]]] = {s: [] for s in table.species}
+        names = table.species
+        code = np.full(len(table.feature_ids), -1)
+        for number, rows in enumerate(table.strata.rows.values()):
+            code[rows] = number
+        for rows, part in table._stream(np.flatnonzero(code >= 0)):
+            order = np.argsort(code[rows], kind="stable")
+            part = part[order]
+            present, starts = np.unique(code[rows][order], return_index=True)
+            for number, start, stop in zip(present, starts, [*starts[1:], len(rows)], strict=True):
+                indptr = part.indptr[start : stop + 1]
+                self._pieces[names[number]].append((self._spill.tell(), indptr - indptr[0]))
+                self._spill.write(part.data[indptr[0] : indptr[-1]].astype(float, copy=False).data)
+                self._spill.write(part.indices[indptr[0] : indptr[-1]].astype(np.int32).data)
+        self._spill.flush()
+
+    def read(self, species: str) -> sparse.csr_array:
+        parts = (self._piece(*piece) for piece in self._pieces[species])
+        return self._table._join(self._table.strata.rows[species], parts)
+
+    def _piece(self, offset: int, indptr: np.ndarray) -> sparse.csr_array:
+        cells = int(indptr[-1])
+        raw = os.pread(self._spill.fileno(), 12 * cells, offset)
+        data = np.frombuffer(raw, float, cells)
+        indices = np.frombuffer(raw, np.int32, cells, 8 * cells)
+        shape = (len(indptr) - 1, len(self._table.sample_ids))
+        return sparse.csr_array((data, indices, indptr), shape=shape)
+
+
+def _ids(dataset: h5py.Dataset, kind: str) -> np.ndarray:
+    ids = dataset.asstr("utf-8")[:] if len(dataset) else np.array([], dtype=object)
+    if len(set(ids)) < len(ids):
+        repeated = Counter(ids).most_common(1)[0][0]
+        raise ValueError(f"The table has the {kind} id {repeated!r} more than once.")
+    return ids
+
+
+def _all_ones(values: np.ndarray) -> bool:
+    return bool((values == 1).all())

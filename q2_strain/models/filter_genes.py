@@ -1,0 +1,49 @@
+"""The presence of variable genes in well-covered samples."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.results import ResultFolder
+from q2_strain.data.table import Table
+from q2_strain.models.coverage import Coverage
+from q2_strain.models.gene_data import check_limits, rarest_count, variable_genes
+
+
+def write_presence(
+    table: Table, coverage: ResultFolder | None, min_prevalence: float, path: Path
+) -> None:
+    """Every sample stays. Where it covers a species poorly, it has none of that one's genes."""
+    check_limits(table)
+    calls = Coverage(table, coverage)
+    rarest = rarest_count(min_prevalence, len(table.sample_ids))
+    annotations = {name: table.annotation(name) for name in table.annotation_names}
+    annotations.pop("species", None)
+
+    def species_rows() -> Iterator[Rows]:
+        written = 0
+        for species in table.species:
+            block = table.block(species)
+            covered = np.flatnonzero(calls.of(block).well_covered)
+            carriage = block.presence(covered)
+            kept = variable_genes(carriage, rarest)
+            cells = sparse.csr_array(carriage[kept])
+            shape = (len(kept), len(table.sample_ids))
+            values = sparse.csr_array((cells.data, covered[cells.indices], cells.indptr), shape)
+            ids = block.feature_ids[kept]
+            if not table.strata.stratified:
+                ids = ids + f"|{species}"
+            written += len(kept)
+            yield Rows(
+                ids, values, {name: text[block.rows[kept]] for name, text in annotations.items()}
+            )
+        if not written:
+            raise ValueError(
+                f"No gene is present in more than {rarest} well-covered samples and absent from "
+                f"more than {rarest}. Lower `min_prevalence`, or check the coverage."
+            )
+
+    write_biom(path, table.sample_ids, species_rows())

@@ -1,0 +1,218 @@
+"""What the gene models start from: one species' covered samples, variable genes and design."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from q2_strain.data.design import Design
+from q2_strain.data.results import ResultFolder
+from q2_strain.data.study import Study
+from q2_strain.data.table import Block, Table
+from q2_strain.models.coverage import Coverage
+from q2_strain.models.species_loop import Skip
+
+FEWEST_SAMPLES = 10
+FEWEST_IN_A_CLASS = 3
+FEWEST_SAMPLES_PER_TERM = 3
+MOST_SAMPLES = 100_000
+MOST_GENES = 500_000
+MOST_CELLS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class GeneData:
+    """Its units are samples, or subjects if the study names them."""
+
+    species: str
+    feature_ids: np.ndarray  # of the genes that pass the prevalence filter, sorted
+    genes: np.ndarray
+    names: np.ndarray
+    predictor: np.ndarray  # genes × units: booleans, shares of a subject's samples, or logs
+    carriage: np.ndarray  # genes × units: booleans, or shares of a subject's samples
+    study: Study  # of these units; depth is among the covariates if it is adjusted for
+    design: Design  # the intercept, covariates, depth and group
+    depth: np.ndarray
+    genome_size: float  # a typical sample's gene count
+    summary: dict[str, Any]  # what was kept and dropped, for species.tsv
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.study.y.to_numpy()
+
+    @property
+    def carriers(self) -> np.ndarray:
+        return self.carriage if self.carriage.dtype == bool else self.carriage >= 0.5
+
+
+class GeneSource:
+    """Joins a table, its coverage and a study once, and then serves one species at a time."""
+
+    def __init__(
+        self,
+        table: Table,
+        coverage: ResultFolder | None,
+        study: Study,
+        *,
+        trim_pattern: str | None,
+        min_prevalence: float,
+        adjust_depth: bool,
+        predictor: str = "presence",
+    ) -> None:
+        check_limits(table)
+        if adjust_depth and coverage is None:
+            require_depth(table)
+        if predictor != "presence" and table.is_binary:
+            raise ValueError("This table holds only 0 and 1, so `predictor` must be presence.")
+        self.table = table
+        self.alignment = study.match(table.sample_ids, trim_pattern, "the table")
+        self.study = study.subset(self.alignment.ids)
+        self._coverage = Coverage(table, coverage)
+        self._adjust_depth, self._predictor = adjust_depth, predictor
+        units = len(self.study.y) if self.study.subject is None else self.study.subject.nunique()
+        self._fewest = rarest_count(min_prevalence, units)
+
+    def describe(self) -> dict[str, Any]:
+        """The `outcome`, `samples` and `dropped` entries of run.json."""
+        run = self.study.describe(self.alignment)
+        return run | {"dropped": run["dropped"] + self.table.dropped_rows()}
+
+    def load(self, species: str) -> GeneData:
+        """Raises `Skip` if the species cannot be fitted."""
+        block = self.table.block(species)
+        calls, columns = self._coverage.of(block), self.alignment.positions
+        covered, seen = calls.well_covered[columns], calls.n_genes[columns] > 0
+        summary: dict[str, Any] = {
+            "n_undetected": int((~seen).sum()),
+            "n_poorly_covered": int((seen & ~covered).sum()),
+        }
+        if self.study.subject is not None:
+            subject = pd.factorize(self.study.subject)[0]
+            enough = (2 * np.bincount(subject, covered) >= np.bincount(subject))[subject]
+            summary["n_in_poorly_covered_subjects"] = int((covered & ~enough).sum())
+            covered = covered & enough
+        unit = "samples" if self.study.subject is None else "subjects"
+        _require_samples(int(covered.sum()), "well-covered samples", summary)
+
+        columns = columns[covered]
+        study, depth = self.study.subset(self.alignment.ids[covered]), calls.depth[columns]
+        if self._adjust_depth and not np.isnan(depth).any():
+            study = study.with_depth(depth)
+        study, mean_of, columns, depth = _units(study, columns, depth, unit, summary)
+        design = study.design(group_is_fixed=True)
+        summary = {"n_samples": len(study.y)} | summary | {"note": design.note}
+        _require_information(study, design, unit, summary)
+
+        carriage = block.presence(columns)
+        carriage = carriage if mean_of is None else carriage @ mean_of
+        kept = variable_genes(carriage, self._fewest, must_vary=self._predictor == "presence")
+        summary |= {"n_genes": len(kept), "n_genes_filtered": len(block.rows) - len(kept)}
+        if not len(kept):
+            raise Skip(f"no gene passes the prevalence filter in its {unit}", **summary)
+        kept = kept[np.argsort(block.feature_ids[kept], kind="stable")]
+        predictor = carriage = carriage[kept]
+        if self._predictor != "presence":
+            predictor = _log_abundance(block, kept, columns)
+            predictor = predictor if mean_of is None else predictor @ mean_of
+        labels = (block.feature_ids[kept], block.genes[kept], block.names[kept])
+        genome_size = float(np.median(calls.n_genes[columns]))
+        return GeneData(
+            species, *labels, predictor, carriage, study, design, depth, genome_size, summary
+        )
+
+
+def rarest_count(min_prevalence: float, n_samples: int) -> int:
+    """A gene must be present in more samples than this, and absent in more."""
+    return int(min_prevalence * n_samples + 1e-9)
+
+
+def variable_genes(carriage: np.ndarray, rarest: int, *, must_vary: bool = True) -> np.ndarray:
+    """The rows of genes × samples that pass the prevalence filter. The outcome plays no part."""
+    if carriage.dtype == bool:
+        present = count_carriers(carriage)
+        absent = carriage.shape[1] - present
+    else:
+        present, absent = count_carriers(carriage > 0), count_carriers(carriage < 1 - 1e-9)
+    return np.flatnonzero((present > rarest) & ((absent > rarest) | (not must_vary)))
+
+
+def count_carriers(carriers: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """Row sums of a boolean matrix, over the columns `among` if given."""
+    bits = np.packbits(carriers, axis=1)
+    if among is not None:
+        bits &= np.packbits(among)
+    return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+
+
+def require_depth(table: Table) -> None:
+    """A filtered table has lost its depths, and the depth term must not vanish unasked."""
+    if table.strata.stratified and table.is_binary:
+        raise ValueError(
+            "This table holds only 0 and 1, so it has no depth to adjust for. Give the `coverage` "
+            "of the table that it came from, or turn `adjust_depth` off."
+        )
+
+
+def check_limits(table: Table) -> None:
+    n = len(table.sample_ids)
+    if n > MOST_SAMPLES:
+        raise ValueError(f"The table has {n:,} samples, and the limit is {MOST_SAMPLES:,}.")
+    for species, rows in table.strata.rows.items():
+        if len(rows) > MOST_GENES or len(rows) * n > MOST_CELLS:
+            raise ValueError(
+                f"{species} has {len(rows):,} genes in {n:,} samples. The limits for a species "
+                f"are {MOST_GENES:,} genes, and {MOST_CELLS:,} genes × samples. Remove its rarest "
+                "genes first."
+            )
+
+
+def _units(
+    study: Study, columns: np.ndarray, depth: np.ndarray, unit: str, summary: dict[str, Any]
+) -> tuple[Study, sparse.csr_array | None, np.ndarray, np.ndarray]:
+    """Merge subjects and leave out one-sided levels. The matrix averages samples into subjects."""
+    merged = study.subject is not None
+    study, member = study.by_subject() if merged else (study, np.arange(len(columns)))
+    if study.y.nunique() < 2:
+        raise Skip(f"all of its {len(study.y):,} well-covered {unit} have one outcome", **summary)
+    mixed = study.in_mixed_levels()
+    summary["n_in_one_sided_levels"] = int((~mixed).sum())
+    used = mixed[member]
+    study, member = study.subset(study.y.index[mixed]), (np.cumsum(mixed) - 1)[member[used]]
+    if not merged or not used.any():
+        return study, None, columns[used], depth[used]
+    shares = 1 / np.bincount(member)[member]
+    mean_of = sparse.csr_array((shares, (np.arange(len(member)), member)))
+    return study, mean_of, columns[used], depth[used] @ mean_of
+
+
+def _require_samples(count: int, what: str, summary: dict[str, Any]) -> None:
+    if count < FEWEST_SAMPLES:
+        raise Skip(f"too few {what}: {count}, and {FEWEST_SAMPLES} are needed", **summary)
+
+
+def _require_information(study: Study, design: Design, unit: str, summary: dict[str, Any]) -> None:
+    n, y = len(study.y), study.y.to_numpy()
+    one_sided = " in levels with both cases and controls" * bool(summary["n_in_one_sided_levels"])
+    _require_samples(n, f"well-covered {unit}{one_sided}", summary)
+    if study.is_binary:
+        summary["n_cases"] = cases = int(y.sum())
+        if min(cases, n - cases) < FEWEST_IN_A_CLASS:
+            reason = (
+                f"{cases} cases and {n - cases} controls; {FEWEST_IN_A_CLASS} of each are needed"
+            )
+            raise Skip(reason, **summary)
+    if n < FEWEST_SAMPLES_PER_TERM * len(design.terms):
+        raise Skip(f"too few {unit} ({n}) for {len(design.terms)} model terms", **summary)
+    centred = y - y.mean()
+    basis = np.linalg.qr(design.x)[0]
+    if np.linalg.norm(centred - basis @ (basis.T @ centred)) <= 1e-8 * np.linalg.norm(centred):
+        raise Skip(f"the covariates alone decide the outcome in its {unit}", **summary)
+
+
+def _log_abundance(block: Block, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """log10, with an absent gene at half the species' smallest value, so the unit is no matter."""
+    values = block.values[rows][:, columns]
+    dense = values.toarray()
+    return np.log10(np.maximum(dense, values.data.min() / 2, out=dense), out=dense)

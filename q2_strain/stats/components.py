@@ -1,0 +1,63 @@
+"""Principal components of samples' gene content, at a cost linear in both genes and samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from q2_strain.stats.threads import chunks
+
+MOST_SAMPLES_EXACT = 500
+MOST_SAMPLES_FOR_GRAM = 2500
+SPARE_DIRECTIONS = 16
+ITERATIONS = 3
+CELLS_PER_CHUNK = 1 << 21
+
+
+@dataclass(frozen=True)
+class Components:
+    values: np.ndarray  # eigenvalues of the samples' centred Gram matrix, descending
+    vectors: np.ndarray  # samples × components, orthonormal; scores are vectors · √values
+    total: float  # the sum of all eigenvalues
+
+
+def leading_components(
+    genes: np.ndarray, count: int, weights: np.ndarray | None = None
+) -> Components:
+    """At most `count` components of genes × samples. Those with no variance are left out."""
+    n = genes.shape[1]
+    roots = np.sqrt(np.ones(len(genes)) if weights is None else weights).astype(np.float32)
+
+    def centred() -> Iterator[np.ndarray]:
+        for rows in chunks(len(genes), max(256, CELLS_PER_CHUNK // n)):
+            part = genes[rows].astype(np.float32)
+            part -= part.mean(axis=1, keepdims=True)
+            part *= roots[rows, None]
+            yield part
+
+    if n <= MOST_SAMPLES_FOR_GRAM:
+        gram = np.zeros((n, n), dtype=np.float32)
+        for part in centred():
+            gram += part.T @ part
+        total = float(np.trace(gram, dtype=float))
+    else:
+        total = sum(float(np.einsum("ij,ij->i", part, part).sum()) for part in centred())
+
+    def times_gram(basis: np.ndarray) -> np.ndarray:
+        if n <= MOST_SAMPLES_FOR_GRAM:
+            return gram @ basis
+        return sum((part.T @ (part @ basis) for part in centred()), np.zeros_like(basis))
+
+    if n <= MOST_SAMPLES_EXACT:
+        values, vectors = np.linalg.eigh(gram.astype(float))
+    else:
+        # Subspace iteration from a fixed start, so that a run repeats.
+        shape = (n, min(n, count + SPARE_DIRECTIONS))
+        basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+        for _ in range(ITERATIONS):
+            basis = linalg.qr(times_gram(basis), mode="economic", check_finite=False)[0]
+        values, rotation = np.linalg.eigh(basis.T.astype(float) @ times_gram(basis))
+        vectors = basis @ rotation
+    kept = np.flatnonzero(values > 1e-6 * total)[::-1][:count]
+    return Components(values[kept], vectors[:, kept], total)
