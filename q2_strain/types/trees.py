@@ -1,9 +1,13 @@
 """`StrainTrees`: one Newick tree for each species."""
 
 import sys
+from pathlib import Path
 
+from q2_types.distance_matrix import LSMatFormat
+from q2_types.tree import NewickFormat
 from qiime2.plugin import Plugin, SemanticType, ValidationError, model
 
+from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.tree_folder import TreeFolder
 
 StrainTrees = SemanticType("StrainTrees")
@@ -43,7 +47,22 @@ class StrainTreesDirectoryFormat(model.DirectoryFormat):
                 print(f"Skipped {file}: {reason}.", file=sys.stderr)
 
 
+def _read_folder(folder: StrainTreesDirectoryFormat) -> Phylogenies:
+    return Phylogenies.from_folder(Path(str(folder)))
+
+
+# q2-types' own TreeNode view would turn the tip a_1 into "a 1".
+def _read_tree(file: NewickFormat) -> Phylogenies:
+    return Phylogenies.from_newick(Path(str(file)))
+
+
+def _read_distances(file: LSMatFormat) -> Phylogenies:
+    return Phylogenies.from_distances(Path(str(file)))
+
+
 def register(plugin: Plugin) -> None:
+    for transformer in (_read_folder, _read_tree, _read_distances):
+        plugin.register_transformer(transformer)
     plugin.register_formats(StrainTreeFileFormat, StrainTreesDirectoryFormat)
     plugin.register_semantic_types(StrainTrees)
     plugin.register_artifact_class(

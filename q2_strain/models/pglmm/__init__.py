@@ -1,0 +1,1 @@
+"""Lineage effects: from trees and metadata to the tables of a StrainLineageFit."""

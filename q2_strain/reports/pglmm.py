@@ -1,0 +1,257 @@
+"""The lineage report. Each part takes a result folder, so that other reports can embed it."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from q2_strain.data.results import ResultFolder
+from q2_strain.reports import page, pglmm_figures
+from q2_strain.reports.figures import colour_bar
+from q2_strain.reports.opening import count, opening, outcome_levels, some
+
+SCRIPTS = ("lineages.js",)
+TREE_TAB = "Lineage"
+CHECKS_TAB = "Lineage checks"
+_COVARIATE = "covariate:"
+_SPECIES_COLUMNS = [
+    *("species", "n_samples", "n_subjects", "verdict", "elpd_diff", "elpd_se", "p_value"),
+    *("q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k", "root", "note"),
+]
+_HINTS = {
+    "verdict": "clear: elpd_diff is over both 4 and twice elpd_se. unclear: it is only positive.",
+    "elpd_diff": "How much better each left-out sample is predicted with the tree than without.",
+    "p_value": "The score test of no lineage effect. q_value corrects it across species.",
+    "r2": "The lineage's share of the variance that the covariates leave.",
+    "pareto_k": "The worst tip's. Over 0.7, that tip's ELPD is unreliable.",
+    "mean": "For a clade, the mean effect inside it less the mean effect outside.",
+    "p_positive": "The posterior probability of being over 0.",
+}
+
+
+def write_lineage_report(output_dir: str | Path, fit: ResultFolder) -> None:
+    species = fit.table("species")
+    verdicts = _fitted(fit)["verdict"]
+    counts = {"species fitted": len(verdicts)} | {
+        label: int((verdicts == verdict).sum())
+        for verdict, label in pglmm_figures.VERDICTS.items()
+        if verdict or (verdicts == "").any()
+    }
+    top = opening(
+        fit.run,
+        species,
+        findings(fit),
+        counts=counts,
+        left_out=left_out(fit),
+        warnings=warnings(fit),
+    )
+    page.write_report(output_dir, "Lineage effects", [top, *overview(fit)], sections(fit), SCRIPTS)
+
+
+def _fitted(fit: ResultFolder) -> pd.DataFrame:
+    """The fitted species, by falling gain."""
+    species = fit.table("species")
+    if "elpd_diff" not in species:
+        return species[:0].reindex(columns=[*_SPECIES_COLUMNS, "n_high_pareto_k", "divergences"])
+    return species[species["status"] == "fitted"].sort_values("elpd_diff", ascending=False)
+
+
+def findings(fit: ResultFolder) -> list[str]:
+    species = _fitted(fit)
+    clear = species[species["verdict"] == "clear"]
+    outcome = fit.run["outcome"]["column"]
+    if len(species) == 1:
+        return [_verdict_sentence(species.iloc[0], outcome)]
+    named = f": {some(clear['species'].tolist())}" if len(clear) else ""
+    return [
+        f"Lineage clearly predicts {outcome} in {len(clear):,} of {len(species):,} species{named}.",
+        f"The score test gives q < 0.05 for {(species['q_value'] < 0.05).sum():,} of them.",
+    ]
+
+
+def warnings(fit: ResultFolder) -> list[str]:
+    species = _fitted(fit)
+    troubles = {
+        "The sampler did not converge, so there is no verdict; raise `draws`": species["verdict"]
+        == "",
+        "Some tips have a Pareto k over 0.7, so their ELPD is unreliable; look for outlying "
+        "outcomes": species["n_high_pareto_k"] > 0,
+        "Stan had divergent transitions": species["divergences"] > 0,
+    }
+    return [
+        f"{trouble}. Species: {some(species.loc[has_it, 'species'].tolist())}."
+        for trouble, has_it in troubles.items()
+        if has_it.any()
+    ]
+
+
+def left_out(fit: ResultFolder) -> list[str]:
+    """What `run["dropped"]` does not say."""
+    files = pd.Series(fit.run.get("skipped_files", {}), dtype=object)
+    return [
+        f"{count(len(names), 'file')} ({some(names.index.tolist(), 10)}): {reason}."
+        for reason, names in files.groupby(files)
+    ]
+
+
+def overview(fit: ResultFolder) -> list[page.Block]:
+    species = _fitted(fit)
+    if species.empty:
+        return []
+    shown = species[: pglmm_figures.MOST_SPECIES]
+    caption = "The gain in expected log predictive density from the tree, with 50% and 95% "
+    caption += "intervals. A clear gain passes the dashed line and twice its standard error."
+    if len(shown) < len(species):
+        caption += f" These are the {len(shown)} largest; the table has all."
+    filled = [name for name in _SPECIES_COLUMNS if name in species and _has_values(species[name])]
+    return [
+        page.heading("Does lineage predict the outcome?"),
+        page.figure(pglmm_figures.gains(shown), "elpd-gain", caption),
+        page.table(species, "lineages", show=filled, links={"species": TREE_TAB}, hints=_HINTS),
+    ]
+
+
+def sections(fit: ResultFolder) -> Iterator[page.Section]:
+    """Two tabs for each fitted species. The page needs `SCRIPTS`."""
+    species = _fitted(fit)
+    if species.empty:
+        return
+    names = ("tips", "nodes", "clades", "parameters", "checks", "correlation", "dropped")
+    tables = {name: fit.table(name) for name in names}
+    for column in tables["tips"].filter(like=_COVARIATE).select_dtypes(object):
+        levels = tables["tips"][column]
+        tables["tips"][column] = levels.where(levels != "").astype("category")
+    rows = {name: table.groupby("species").indices for name, table in tables.items()}
+    for _, row in species.iterrows():
+        name = row["species"]
+        own = {key: table.iloc[rows[key].get(name, [])] for key, table in tables.items()}
+        note = f"lineage: {row['verdict'] or 'not converged'}"
+        yield page.Section(name, _tree_tab(row, own, fit.run), TREE_TAB, note)
+        yield page.Section(name, _checks_tab(row, own, fit.run), CHECKS_TAB)
+
+
+def _has_values(column: pd.Series) -> bool:
+    return bool((column.notna() & (column != "")).any())
+
+
+def _verdict_sentence(row: pd.Series, outcome: str) -> str:
+    if not row["verdict"]:
+        return f"No verdict: the sampler did not converge (R-hat {row['rhat']:.3f})."
+    claim = {
+        "clear": f"Lineage clearly predicts {outcome}",
+        "unclear": f"It is unclear whether lineage predicts {outcome}",
+        "none": f"Lineage does not help to predict {outcome}",
+    }[row["verdict"]]
+    return (
+        f"{claim}: the ELPD gain is {row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}, and the score "
+        f"test gives p = {row['p_value']:.2g}."
+    )
+
+
+def _tree_tab(
+    row: pd.Series, own: Mapping[str, pd.DataFrame], run: Mapping[str, Any]
+) -> list[page.Block]:
+    tips, outcome, levels = own["tips"], run["outcome"]["column"], outcome_levels(run)
+    bars = [colour_bar(outcome, tips["outcome"], outcome=True, levels=levels)]
+    bars += [
+        colour_bar(column.removeprefix(_COVARIATE), tips[column])
+        for column in tips.filter(like=_COVARIATE)
+        if tips[column].notna().any()
+    ]
+    for name, column in ((run["settings"].get("clades"), "given_clade"), ("clade", "clade")):
+        if _has_values(tips[column]):
+            values = tips[column].where(tips[column] != "")
+            order = own["clades"]["clade"].drop_duplicates()
+            bars.append(colour_bar(name, pd.Categorical(values, order[order.isin(values)])))
+    clades = page.table_data(
+        own["clades"],
+        "clades",
+        "Click a clade here, or a dot on the tree. Automatic clades are the strongest that do not "
+        "overlap: they are chosen from the data, so they describe a verdict and are no test.",
+        show=[
+            name
+            for name in own["clades"]
+            if name not in ("species", "node", "median", "q25", "q75")
+        ],
+        hints=_HINTS,
+        page_size=5,
+    )
+    shown = ["sample_id", "outcome", "given_clade", *tips.filter(like="effect_")]
+    explorer = {
+        "nodes": own["nodes"].drop(columns=["species", "node"]).to_dict("series"),
+        "tips": tips[shown].to_dict("series"),
+        "bars": bars,
+        "clades": clades,
+        "unit": "log odds" if levels else outcome,
+        "isClustering": row["layout"] != "tree",
+    }
+    is_subjects = pd.notna(row.get("n_subjects"))
+    tiles = {
+        "subjects" if is_subjects else "samples": len(tips),
+        "ELPD gain": f"{row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}",
+        "lineage SD": f"{row['sigma_phylo']:.3g}",
+        "R²": f"{row['r2']:.2f}",
+        "q-value": f"{row['q_value']:.2g}",
+    }
+    sentence = page.paragraph if row["verdict"] else page.warning
+    return [
+        sentence(_verdict_sentence(row, outcome)),
+        page.tiles(tiles),
+        page.widget("lineages", explorer),
+    ]
+
+
+def _checks_tab(
+    row: pd.Series, own: Mapping[str, pd.DataFrame], run: Mapping[str, Any]
+) -> list[page.Block]:
+    outcome, is_binary = run["outcome"]["column"], outcome_levels(run) is not None
+    if run["settings"].get("offset") and not is_binary:
+        outcome += " less the offset"
+    checks = dict(iter(own["checks"].groupby("check")))
+    band = "Bands hold 95% of the data sets that each model generates."
+    predictive = [
+        page.figure(
+            pglmm_figures.predictive(
+                checks["stretch"],
+                "tips, in the tree's order",
+                "share of cases" if is_binary else f"mean {outcome}",
+            ),
+            "check-along-tree",
+            f"The outcome in successive runs of tips. {band}",
+        )
+    ]
+    if "histogram" in checks:
+        figure = pglmm_figures.predictive(checks["histogram"], outcome, "tips")
+        predictive.append(page.figure(figure, "check-outcomes", f"The outcome's spread. {band}"))
+    correlation = own["correlation"]
+    diagnostics = {
+        "Largest R-hat": f"{row['rhat']:.4f}",
+        "Smallest ESS": f"{row['ess']:,.0f} of {row['draws']:,.0f} draws",
+        "Sweeps for each draw": f"{row['thinning']:.0f}",
+        "Root": row["root"] or "none",
+        **({"Note": row["note"]} if row["note"] else {}),
+    }
+    shown = ["model", "parameter", "mean", "sd", "lower", "upper", "rhat", "ess"]
+    return [
+        page.heading("Posterior predictive check"),
+        page.row(*predictive),
+        page.heading("Correlation and leave-one-out"),
+        page.row(
+            page.figure(
+                pglmm_figures.correlation(correlation),
+                "correlation",
+                f"The effects' prior correlation, for {len(correlation):,} of "
+                f"{len(own['tips']):,} tips, evenly spaced in the tree's order.",
+            ),
+            page.figure(
+                pglmm_figures.pareto(own["tips"]),
+                "pareto-k",
+                "Each tip's gain, and its Pareto k under the PGLMM. Past the line it is unreliable.",
+            ),
+        ),
+        page.heading("Parameters and convergence"),
+        page.facts(diagnostics),
+        page.table(own["parameters"], "parameters", "With 95% intervals.", show=shown),
+        page.table(own["dropped"], "dropped", "Not in this fit.", show=["count", "reason"]),
+    ]

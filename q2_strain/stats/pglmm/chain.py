@@ -1,0 +1,270 @@
+"""One Markov chain: the scales are updated with the effects integrated out, then those drawn."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_strain.stats.compiled import kernel
+from q2_strain.stats.pglmm.marginal import (
+    GROUP,
+    RATIO,
+    RESID,
+    Model,
+    Observations,
+    factorize,
+    log_posterior,
+    log_predictive,
+)
+from q2_strain.stats.pglmm.passes import Messages, draw_effects, pass_up, weighted_cross
+from q2_strain.stats.polya_gamma import fill_polya_gamma
+
+# Past this the passes lose their precision, and the residual is nothing in any case.
+MAX_RATIO = 1e4
+# `tuning`: a random walk's step, then a jump's centre and width, for asinh(ratio); the steps of
+# the two stretches; and how many sweeps have tuned them.
+STEP, CENTRE, WIDTH, STRETCH_EFFECTS, STRETCH_ALL, SWEEPS = range(6)
+_ACCEPTANCE = 0.35
+
+
+class Chain(NamedTuple):
+    scales: np.ndarray
+    coefficients: np.ndarray
+    effects: np.ndarray
+    tuning: np.ndarray
+    seen: Observations
+    factor: np.ndarray
+    current: Messages
+    spare: Messages
+
+
+@kernel
+def _fixed_part(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    out = np.zeros(design.shape[1])
+    for a in range(coefficients.size):
+        for i in range(out.size):
+            out[i] += coefficients[a] * design[a, i]
+    return out
+
+
+@kernel
+def augment(
+    rng: np.random.Generator,
+    model: Model,
+    coefficients: np.ndarray,
+    effects: np.ndarray,
+    seen: Observations,
+) -> None:
+    """Draw the Gaussian observations that stand in for binary outcomes."""
+    response, weight, columns, gram = seen
+    outcome, offset = model.outcome, model.offset
+    log_odds = _fixed_part(model.design, coefficients)
+    for i in range(outcome.size):
+        log_odds[i] += effects[i] + offset[i]
+    fill_polya_gamma(rng, log_odds, weight)
+    rotated = response
+    if model.rotation.size:
+        # Only equal weights survive a rotation, so each is topped up with a noisy view of the
+        # current log odds. The floor keeps the common weight from telling of any one tip's.
+        common = 1.0
+        for i in range(outcome.size):
+            common = max(common, weight[i])
+        for i in range(outcome.size):
+            extra = common - weight[i]
+            view = extra * log_odds[i] + math.sqrt(extra) * rng.standard_normal()
+            response[i], weight[i] = (outcome[i] - 0.5 + view) / common - offset[i], common
+        rotated = np.dot(model.rotation, response)
+    else:
+        for i in range(outcome.size):
+            response[i] = (outcome[i] - 0.5) / weight[i] - offset[i]
+    for i in range(outcome.size):
+        columns[coefficients.size, i] = rotated[i]
+    weighted_cross(columns, weight, gram)
+
+
+@kernel(inline="always")
+def _two_humped(rng: np.random.Generator) -> float:
+    """A symmetric step that is seldom small, and so mixes faster than a normal one."""
+    return (0.95 if rng.random() < 0.5 else -0.95) + 0.31 * rng.standard_normal()
+
+
+@kernel
+def _jump_density(position: float, centre: float, width: float) -> float:
+    """Of a t with four degrees of freedom, folded at 0."""
+    near = 1.0 + 0.25 * ((position - centre) / width) ** 2
+    far = 1.0 + 0.25 * ((position + centre) / width) ** 2
+    return 1.0 / (near * near * math.sqrt(near)) + 1.0 / (far * far * math.sqrt(far))
+
+
+@kernel
+def _residual_spread(model: Model, cross: np.ndarray, ratio: float, factor: np.ndarray) -> float:
+    """Proportional to the sigma_resid that suits this ratio."""
+    guess = 1.0 / math.sqrt(1.0 + ratio * ratio)
+    factorize(cross, model.n_fixed, model.priors, guess, 1.0, factor)
+    return guess * math.sqrt(factor[-1, -1])
+
+
+@kernel
+def _move_ratio(
+    rng: np.random.Generator,
+    model: Model,
+    chain: Chain,
+    current: Messages,
+    spare: Messages,
+    jumps: bool,
+) -> bool:
+    """One Metropolis step. If it is accepted, `spare` holds the new ratio's messages."""
+    scales, tuning, seen, factor = chain.scales, chain.tuning, chain.seen, chain.factor
+    ratio, resid = scales[RATIO], scales[RESID]
+    position = math.asinh(ratio)
+    if jumps:
+        centre, width = tuning[CENTRE], tuning[WIDTH]
+        mixing = 0.5 * (rng.standard_exponential() + rng.standard_exponential())
+        target = abs(centre + width * rng.standard_normal() / math.sqrt(mixing))
+        odds = _jump_density(position, centre, width) / _jump_density(target, centre, width)
+    else:
+        target, odds = abs(position + tuning[STEP] * _two_humped(rng)), 1.0
+    proposed = math.sinh(target)
+    if proposed > MAX_RATIO:
+        return False
+    gain = math.log(odds * math.cosh(target) / math.cosh(position))
+    gain -= log_posterior(model, current, scales, factor)
+    pass_up(model.branches, proposed * proposed, seen.weight, seen.columns, seen.gram, spare)
+    scales[RATIO] = proposed
+    if not model.is_binary:  # the two scales lie on a ridge, so they move along it together
+        scales[RESID] *= _residual_spread(model, spare.cross, proposed, factor)
+        scales[RESID] /= _residual_spread(model, current.cross, ratio, factor)
+    if gain + log_posterior(model, spare, scales, factor) > -rng.standard_exponential():
+        return True
+    scales[RATIO], scales[RESID] = ratio, resid
+    return False
+
+
+@kernel
+def _slice_scale(
+    rng: np.random.Generator, model: Model, chain: Chain, messages: Messages, which: int
+) -> None:
+    """Slice-sample the log of a scale that needs no new pass along the tree."""
+    scales, start = chain.scales, chain.scales[which]
+    level = log_posterior(model, messages, scales, chain.factor) - rng.standard_exponential()
+    width = 12.0 / math.sqrt(model.outcome.size) if which == RESID else 5.0
+    low = -width * rng.random()
+    high = low + width
+    for _ in range(100):
+        shift = low + (high - low) * rng.random()
+        scales[which] = start * math.exp(shift)
+        if log_posterior(model, messages, scales, chain.factor) > level:
+            return
+        low, high = (shift, high) if shift < 0.0 else (low, shift)
+    scales[which] = start
+
+
+@kernel
+def _stretch(rng: np.random.Generator, model: Model, chain: Chain, which: int) -> bool:
+    """Scale sigma_phylo with the effects, and perhaps the coefficients, by the exact likelihood.
+
+    Under a strong signal the weights pin the log odds far more tightly than the outcomes do, and
+    this step, which ignores them, is the one that travels.
+    """
+    scales, coefficients, effects = chain.scales, chain.coefficients, chain.effects
+    priors, outcome, offset = model.priors, model.outcome, model.offset
+    log_factor = chain.tuning[which] * _two_humped(rng)
+    growth = math.expm1(log_factor)
+    gain = log_factor - growth * (1.0 + 0.5 * growth) * (scales[RATIO] / priors.phylo_scale) ** 2
+    change = np.zeros(coefficients.size)
+    if which == STRETCH_ALL:
+        gain += coefficients.size * log_factor
+        for a in range(change.size):
+            change[a] = growth * coefficients[a]
+    else:  # the intercept holds the mean log odds still
+        for i in range(effects.size):
+            change[0] -= growth * effects[i] / effects.size
+    for a in range(change.size):
+        sd = priors.intercept_scale if a == 0 else priors.coefficient_scale
+        sd = sd if a < model.n_fixed else scales[GROUP]
+        gain -= change[a] * (coefficients[a] + 0.5 * change[a]) / (sd * sd)
+    fixed, moved = _fixed_part(model.design, coefficients), _fixed_part(model.design, change)
+    product = 1.0
+    for i in range(effects.size):
+        sign = 1.0 - 2.0 * outcome[i]
+        before = offset[i] + fixed[i] + effects[i]
+        after = before + moved[i] + growth * effects[i]
+        product *= (1.0 + math.exp(sign * before)) / (1.0 + math.exp(sign * after))
+        if not 1e-100 < product < 1e100:
+            gain, product = gain + math.log(product), 1.0
+    if not gain + math.log(product) > -rng.standard_exponential():
+        return False
+    scales[RATIO] *= 1.0 + growth
+    for a in range(change.size):
+        coefficients[a] += change[a]
+    for i in range(effects.size):
+        effects[i] *= 1.0 + growth
+    return True
+
+
+@kernel
+def _draw_coefficients(rng: np.random.Generator, factor: np.ndarray, out: np.ndarray) -> None:
+    for a in range(out.size - 1, -1, -1):
+        value = factor[out.size, a] + rng.standard_normal()
+        for b in range(a + 1, out.size):
+            value -= factor[b, a] * out[b]
+        out[a] = value / factor[a, a]
+
+
+@kernel
+def advance(
+    rng: np.random.Generator,
+    model: Model,
+    chain: Chain,
+    thin: int,
+    is_warmup: bool,
+    parameters: np.ndarray,
+    effects: np.ndarray,
+    log_lik: np.ndarray,
+) -> None:
+    """Fill each row of `parameters` (scales, then coefficients) after `thin` more sweeps.
+
+    `effects` and `log_lik` may have fewer rows, and are then filled at even intervals.
+    """
+    scales, coefficients, _, tuning, seen, factor, current, spare = chain
+    stride = len(parameters) // max(len(effects), 1)
+    stretches = model.is_binary and model.has_lineage and thin > 1
+    for sweep in range(len(parameters) * thin):
+        rate = 0.0
+        if is_warmup:
+            tuning[SWEEPS] += 1.0
+            rate = 2.0 / math.sqrt(tuning[SWEEPS] + 3.0)
+        if model.is_binary:
+            for which in range(STRETCH_EFFECTS, STRETCH_ALL + 1 if stretches else 0):
+                accepted = _stretch(rng, model, chain, which)
+                tuning[which] *= math.exp(rate * (accepted - _ACCEPTANCE))
+            augment(rng, model, coefficients, chain.effects, seen)
+        if model.is_binary or sweep == 0:
+            variance = scales[RATIO] ** 2
+            pass_up(model.branches, variance, seen.weight, seen.columns, seen.gram, current)
+        for move in range(2 if model.has_lineage else 0):
+            accepted = _move_ratio(rng, model, chain, current, spare, move == 0 and not is_warmup)
+            tuning[STEP] *= math.exp(rate * (accepted - _ACCEPTANCE))
+            if accepted:
+                current, spare = spare, current
+        first = GROUP if model.is_binary else RESID
+        for which in range(first, GROUP + (coefficients.size > model.n_fixed)):
+            _slice_scale(rng, model, chain, current, which)
+
+        log_posterior(model, current, scales, factor)
+        _draw_coefficients(rng, factor, coefficients)
+        row = sweep // thin
+        is_detailed = len(effects) > 0 and (sweep + 1) % (thin * stride) == 0
+        if model.has_lineage and (model.is_binary or is_detailed):
+            drawn = chain.effects
+            draw_effects(rng, model.branches, current, coefficients, scales[RESID], drawn)
+            if model.rotation.size:
+                unrotated = np.dot(drawn, model.rotation)
+                for i in range(drawn.size):
+                    drawn[i] = unrotated[i]
+        for a in range(parameters.shape[1]):
+            parameters[row, a] = scales[a] if a < scales.size else coefficients[a - scales.size]
+        if is_detailed:
+            log_predictive(model, seen, current, factor, scales[RESID], log_lik[row // stride])
+            for i in range(effects.shape[1]):
+                effects[row // stride, i] = chain.effects[i]

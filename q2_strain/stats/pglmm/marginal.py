@@ -1,0 +1,154 @@
+"""The posterior of the scales, and each tip's prediction, with all the effects integrated out.
+
+`scales` holds (sigma_phylo / sigma_resid, sigma_resid, sigma_group). A binary outcome has
+sigma_resid 1, and is Gaussian given its Pólya-Gamma weights.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from q2_strain.stats.compiled import kernel
+from q2_strain.stats.pglmm.passes import Branches, Messages, smooth
+from q2_strain.stats.pglmm.problem import Priors
+
+RATIO, RESID, GROUP = range(3)
+
+
+class Model(NamedTuple):
+    is_binary: bool
+    has_lineage: bool
+    n_fixed: int
+    priors: Priors
+    outcome: np.ndarray  # (n,)
+    offset: np.ndarray  # (n,)
+    design: np.ndarray  # (columns, n)
+    branches: Branches
+    rotation: np.ndarray
+    squared_rotation: np.ndarray
+
+
+class Observations(NamedTuple):
+    """The Gaussian data that the passes see."""
+
+    response: np.ndarray  # (n,)
+    weight: np.ndarray  # (n,) all equal if there is a rotation
+    columns: np.ndarray  # (columns + 1, n): the design, then the response; both rotated
+    gram: np.ndarray
+
+
+@kernel
+def factorize(
+    cross: np.ndarray, n_fixed: int, priors: Priors, resid: float, group: float, out: np.ndarray
+) -> float:
+    """The part of -2 log likelihood that the coefficients and the residuals give.
+
+    `out` gets the Cholesky factor L of the coefficients' precision; its last row gets L' times
+    their mean, then the residual sum of squares.
+    """
+    last = cross.shape[0] - 1
+    inverse, total = 1.0 / (resid * resid), 0.0
+    for a in range(last + 1):
+        for b in range(a + 1):
+            value = cross[a, b] * inverse
+            for c in range(b):
+                value -= out[a, c] * out[b, c]
+            if b < a:
+                out[a, b] = value / out[b, b]
+            elif a < last:
+                sd = priors.intercept_scale if a == 0 else priors.coefficient_scale
+                sd = sd if a < n_fixed else group
+                out[a, a] = math.sqrt(value + 1.0 / (sd * sd))
+                total += 2.0 * math.log(out[a, a] * sd)
+            else:
+                out[a, a] = value
+    return total + out[last, last] if out[last, last] >= -1e-6 else math.inf
+
+
+@kernel(inline="always")
+def _log_half_t(value: float, scale: float) -> float:
+    return -3.0 * math.log1p(0.2 * (value / scale) ** 2)  # five degrees of freedom
+
+
+@kernel
+def log_posterior(
+    model: Model, messages: Messages, scales: np.ndarray, factor: np.ndarray
+) -> float:
+    """The log density of (ratio, log sigma_resid, log sigma_group), given `pass_up` at ratio."""
+    ratio, resid, group = scales[RATIO], scales[RESID], scales[GROUP]
+    priors = model.priors
+    deviance = factorize(messages.cross, model.n_fixed, priors, resid, group, factor)
+    total = -0.5 * (deviance + messages.log_det[0])
+    total += _log_half_t(group, priors.group_scale) + math.log(group)
+    if model.is_binary:
+        return total - 0.5 * (ratio / priors.phylo_scale) ** 2
+    total += _log_half_t(resid, priors.resid_scale) + (1 - model.outcome.size) * math.log(resid)
+    if model.has_lineage:
+        total += _log_half_t(ratio * resid, priors.phylo_scale) + math.log(resid)
+        total += (priors.ratio_shape - 1.0) * math.log(ratio) - priors.ratio_rate * ratio
+    return total
+
+
+@kernel
+def mean_logistic(mean: float, sd: float) -> float:
+    """E expit(mean + sd Z), by a trapezoid rule whose terms each follow from the one before."""
+    step = 1.0 / max(1.0, sd / 1.3)
+    odds = math.exp(min(max(-mean, -700.0), 700.0))
+    factor, decay = math.exp(sd * step), math.exp(-0.5 * step * step)
+    inverse = 1.0 / factor
+    total, mass = 1.0 / (1.0 + odds), 1.0
+    below, above, density, ratio = odds, odds, 1.0, decay
+    for _ in range(int((5.0 + min(sd, 3.0)) / step)):
+        density *= ratio
+        ratio *= decay * decay
+        below *= factor
+        above *= inverse
+        total += density * (1.0 / (1.0 + below) + 1.0 / (1.0 + above))
+        mass += 2.0 * density
+    return total / mass
+
+
+@kernel
+def log_predictive(
+    model: Model,
+    seen: Observations,
+    messages: Messages,
+    factor: np.ndarray,
+    resid: float,
+    out: np.ndarray,
+) -> None:
+    """Each outcome's log density given the scales and the other tips' observations.
+
+    Taking a tip's own observation back out of its posterior leaves its cavity distribution.
+    """
+    rows = smooth(model.branches, messages, seen.columns)
+    n, last = out.size, factor.shape[0] - 1
+    if model.rotation.size:
+        tip_variance = np.dot(rows[last + 1], model.squared_rotation)
+        rows = np.dot(rows, model.rotation)
+        for i in range(n):
+            rows[last + 1, i] = tip_variance[i]
+    variance, residual = rows[last + 1], rows[last]
+    for i in range(n):
+        variance[i] *= resid * resid
+    for a in range(last):
+        row = rows[a]
+        for b in range(a):
+            earlier, loading = rows[b], factor[a, b]
+            for i in range(n):
+                row[i] -= loading * earlier[i]
+        inverse, fitted = 1.0 / factor[a, a], factor[last, a]
+        for i in range(n):
+            row[i] *= inverse
+            variance[i] += row[i] * row[i]
+            residual[i] -= fitted * row[i]
+    for i in range(n):
+        inflation = 1.0 / (1.0 - variance[i] * seen.weight[i] / (resid * resid))
+        miss = residual[i] * inflation
+        if model.is_binary:
+            mean = (2.0 * model.outcome[i] - 1.0) * (model.offset[i] + seen.response[i] - miss)
+            out[i] = math.log(mean_logistic(mean, math.sqrt(variance[i] * inflation)))
+        else:
+            spread = resid * resid * inflation
+            out[i] = -0.5 * (math.log(2.0 * math.pi * spread) + miss * miss / spread)

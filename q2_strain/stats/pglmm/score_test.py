@@ -1,0 +1,102 @@
+"""The variance-component score test of sigma_phylo = 0 under the base model.
+
+The statistic is r' Omega r / r' r for the residuals r. Omega's diagonal is 1, so only likeness
+between tips moves it, and no one residual's size does.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg, special
+
+from q2_strain.stats.pglmm.correlation import Correlation, Cumulants
+from q2_strain.stats.pglmm.problem import Problem
+
+_SMALLEST_P = 1e-300
+_RESAMPLE_BELOW = 0.15
+_RESAMPLES = 4000
+_DISAGREEMENT = 0.02
+_BLOCK_VALUES = 50_000
+# All but flat, yet it keeps the fit finite for a study of cases only.
+_NULL_PRECISION = 0.01
+
+
+def score_test(problem: Problem, correlation: Correlation, rng: np.random.Generator) -> float:
+    """The p-value. Groups count as fixed effects here."""
+    n = len(problem.outcome)
+    mean = _null_probabilities(problem) if problem.is_binary else np.zeros(n)
+    weight = np.maximum(mean * (1 - mean), 1e-8) if problem.is_binary else np.ones(n)
+    root = np.sqrt(weight)[:, None]
+    basis = linalg.orth(root * problem.design)
+    if n - basis.shape[1] < 2:
+        return math.nan
+    onto, along = root * basis, (basis / root).T
+
+    def statistic(deviations: np.ndarray) -> np.ndarray:
+        r = deviations - onto @ (along @ deviations)
+        size = np.einsum("ij,ij->j", r, r)
+        return np.einsum("ij,ij->j", r, correlation.multiply(r)) / np.maximum(size, 1e-12)
+
+    residuals = problem.outcome - mean
+    residuals -= onto @ (along @ residuals)
+    observed = float(statistic(residuals[:, None])[0])
+    p = _upper_tail(correlation.cumulants(weight, basis, observed), 0.2 / (n * weight.max()))
+
+    def resample(count: int) -> np.ndarray:
+        if problem.is_binary:
+            return statistic((rng.random((n, count)) < mean[:, None]) - mean[:, None])
+        shuffled = np.tile(residuals, (count, 1))
+        return statistic(rng.permuted(shuffled, axis=1, out=shuffled).T)
+
+    return p if p > _RESAMPLE_BELOW else _checked(p, observed, resample, max(8, _BLOCK_VALUES // n))
+
+
+def _null_probabilities(problem: Problem) -> np.ndarray:
+    x, coefficients = problem.design, np.zeros(problem.design.shape[1])
+    for _ in range(100):
+        mean = special.expit(problem.offset + x @ coefficients)
+        information = (x.T * (mean * (1 - mean))) @ x + _NULL_PRECISION * np.eye(x.shape[1])
+        slope = x.T @ (problem.outcome - mean) - _NULL_PRECISION * coefficients
+        step = np.linalg.solve(information, slope)
+        reach = np.abs(x @ step).max()
+        if reach < 1e-8:
+            break
+        coefficients += step / max(1.0, reach / 2)
+    return mean
+
+
+def _upper_tail(cumulants: Cumulants, step: float) -> float:
+    """P(Q > 0) by the saddlepoint, for a quadratic form Q. `step` lies within its domain."""
+    while cumulants(step) + cumulants(-step) < 1e-5:
+        step *= 3
+        if step > 1e5:  # Q is constant, as on a star: the tree tells no tips apart
+            return 1.0
+    t = 0.0
+    for _ in range(200):
+        below, value, above = (cumulants(t + side * step) for side in (-1, 0, 1))
+        if value < math.log(_SMALLEST_P) or not 0 < above - 2 * value + below < math.inf:
+            return _SMALLEST_P if t > 0 else 1.0
+        sd = math.sqrt(above - 2 * value + below) / step
+        distance = (above - below) / (2 * step * sd)
+        step = 0.01 / sd
+        if abs(distance) < 1e-6:
+            break
+        # A log determinant is self-concordant, so this damping never leaves the domain.
+        t -= distance / sd / (1 + 1.5 * abs(distance))
+    root = math.copysign(math.sqrt(max(-2 * value, 0.0)), t)
+    if abs(root) > 0.1:
+        correction = math.log(t * sd / root) / root
+    else:  # its limit is a sixth of the skewness
+        odd = [cumulants(t + side * step) - cumulants(t - side * step) for side in (1, 2)]
+        correction = (odd[1] - 2 * odd[0]) / (2 * (step * sd) ** 3) / 6
+    return max(float(special.ndtr(-root - correction)), _SMALLEST_P)
+
+
+def _checked(p: float, observed: float, resample: Callable[[int], np.ndarray], block: int) -> float:
+    """The saddlepoint assumes normal residuals. Where resampling refutes it, that has the say."""
+    counts = np.diff([*range(0, _RESAMPLES, block), _RESAMPLES])
+    reached = sum(int((resample(count) >= observed * (1 - 1e-9)).sum()) for count in counts)
+    if reached and special.bdtrc(reached - 1, _RESAMPLES, p) < _DISAGREEMENT:
+        return (reached + 1) / (_RESAMPLES + 1)
+    return p
