@@ -1,0 +1,223 @@
+"""The report of `plot-pathways`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from q2_strain.data.pathway_points import MOST_SAMPLES_PER_GROUP, read_points
+from q2_strain.data.results import ResultFolder
+from q2_strain.reports import page
+from q2_strain.reports.opening import count, opening, outcome_levels, some
+
+MOST_RANKED = 40
+FEWEST_RANKED = 12
+_PATHWAY_COLUMNS = ["pathway", "name", "estimate", "lower", "upper", "hit", "n_cases", "n_controls"]
+_SPECIES_COLUMNS = [
+    *("species", "n_hits", "n_pathways", "n_cases", "n_controls", "slope", "shift"),
+    *("sigma", "sd_sample", "sd_effect", "converged"),
+]
+_HINTS = {
+    "estimate": "Cases less controls, in log10 pathway abundance: the posterior mean",
+    "n_cases": "Cases in which it was seen",
+    "n_controls": "Controls in which it was seen",
+    "slope": "Of log pathway abundance on log species abundance",
+    "shift": "The difference between cases and controls that all the species' pathways share",
+    "sigma": "The residual SD",
+    "sd_sample": "The SD of the effect that a sample's pathways share",
+    "sd_effect": "The SD of the pathways' effects",
+}
+
+
+def write_pathway_report(output_dir: str | Path, result: ResultFolder) -> None:
+    run, species = result.run, result.table("species")
+    fitted = species[species["status"] == "fitted"].sort_values(
+        ["n_hits", "species"], ascending=[False, True]
+    )
+    pathways = _strongest_first(result.table("pathways"))
+    unmatched = result.table("unmatched")
+    by_species = pathways.groupby("species")
+    page.write_report(
+        output_dir,
+        "Pathway effects",
+        [
+            _opening(run, species, fitted, pathways, unmatched),
+            *_across_species(run, fitted, pathways),
+            *_set_aside(pathways, unmatched),
+        ],
+        sections=(
+            _section(result, row, by_species.get_group(row["species"]))
+            for _, row in fitted.iterrows()
+        ),
+        scripts=["pathways.js"],
+    )
+
+
+def _strongest_first(pathways: pd.DataFrame) -> pd.DataFrame:
+    strength = pathways["estimate"].abs()
+    order = np.lexsort([-strength, pathways["status"] != "fitted", ~pathways["hit"]])
+    return pathways.iloc[order].reset_index(drop=True)
+
+
+def _opening(
+    run: Mapping[str, Any],
+    species: pd.DataFrame,
+    fitted: pd.DataFrame,
+    pathways: pd.DataFrame,
+    unmatched: pd.DataFrame,
+) -> page.Block:
+    chosen, hits = run["settings"], pathways[pathways["hit"]]
+    higher = int((hits["estimate"] > 0).sum())
+    findings = [
+        f"{count(len(hits), 'hit')} in {count(hits['species'].nunique(), 'species', 'species')}: "
+        f"{higher:,} higher in cases and {len(hits) - higher:,} lower, at equal species abundance."
+        if len(hits)
+        else "No pathway is a hit.",
+        f"A hit's {_interval(run)} excludes 0, its effect exceeds {chosen['effect_threshold']:g} "
+        f"in log10 units, and its species' slope is above {chosen['min_slope']:g}.",
+    ]
+    warnings = []
+    if chosen["sample_effect"]:
+        findings.append("Each effect is relative to the other pathways of its species.")
+        excludes_zero = fitted["shift_lower"] * fitted["shift_upper"] > 0
+        shifted = fitted[excludes_zero & (fitted["shift"].abs() > chosen["effect_threshold"])]
+        if len(shifted):
+            findings.append(
+                f"All the pathways of {some(shifted['species'].tolist(), 3)} shift together. That "
+                "is no hit: uneven depth, or an error in the species' abundance, does the same."
+            )
+    else:
+        warnings.append(
+            "This is the published model, which treats a sample's pathways as independent. Many "
+            "hits of one sign in one species are often false: check them with sample_effect on."
+        )
+    doubtful = fitted[fitted["converged"].ne(True) | (fitted["divergences"] > 0)]
+    if len(doubtful):
+        warnings.append(
+            f"The chains did not converge, or diverged, for {some(doubtful['species'].tolist())}. "
+            "Raise draws, or use the native engine."
+        )
+    left_out = []
+    if n_one_group := int((pathways["status"] == "one-group").sum()):
+        left_out.append(
+            f"{count(n_one_group, 'pathway')} seen in one group only: never a hit; listed below."
+        )
+    if len(unmatched):
+        sides = unmatched["input"].value_counts()
+        left_out.append(
+            f"{sides.get('table', 0):,} species of the pathway table and "
+            f"{sides.get('species_table', 0):,} of the species table: unmatched, and listed below."
+        )
+    counts = {
+        "hits": len(hits),
+        "pathways": len(pathways),
+        "species fitted": f"{len(fitted):,} of {len(species):,}",
+        "samples": run["samples"]["usable"],
+    }
+    return opening(run, species, findings, counts=counts, left_out=left_out, warnings=warnings)
+
+
+def _across_species(
+    run: Mapping[str, Any], fitted: pd.DataFrame, pathways: pd.DataFrame
+) -> list[page.Block]:
+    n_hits = int(pathways["hit"].sum())
+    top = pathways[pathways["status"] == "fitted"][: np.clip(n_hits, FEWEST_RANKED, MOST_RANKED)]
+    which = (
+        f"The {len(top)} largest of {n_hits:,} hits"
+        if n_hits > len(top)
+        else "The largest effects, hits first"
+    )
+    data = _figure_settings(run) | {
+        "rows": top.to_dict("records"),
+        "caption": f"{which}: posterior means and {_interval(run)}s.",
+    }
+    links: dict[str, Any] = {"links": {"species": None}, "hints": _HINTS}
+    return [
+        page.heading("Hits across species"),
+        *([page.widget("pathway-hits", data)] if len(top) else []),
+        page.table(
+            pathways, "pathways", show=["species", *_PATHWAY_COLUMNS], page_size=10, **links
+        ),
+        page.heading("Species"),
+        page.table(fitted, "species", show=_SPECIES_COLUMNS, page_size=10, **links),
+    ]
+
+
+def _set_aside(pathways: pd.DataFrame, unmatched: pd.DataFrame) -> list[page.Block]:
+    blocks = []
+    one_group = pathways[pathways["status"] == "one-group"]
+    if len(one_group):
+        seen = one_group["n_cases"] + one_group["n_controls"]
+        blocks += [
+            page.heading("Seen in one group only"),
+            page.table(
+                one_group.loc[seen.sort_values(ascending=False, kind="stable").index],
+                "one-group",
+                "The model compares non-zero values, so it cannot judge these. A pathway that many "
+                "samples of one group have may matter all the same.",
+                show=["species", "pathway", "name", "n_cases", "n_controls", "estimate"],
+                links={"species": None},
+                hints=_HINTS,
+                page_size=10,
+            ),
+        ]
+    if len(unmatched):
+        caption = "Where one species has two names, map them with species_names."
+        blocks += [
+            page.heading("Unmatched species"),
+            page.table(unmatched, "unmatched", caption, page_size=10),
+        ]
+    return blocks
+
+
+def _section(result: ResultFolder, row: pd.Series, pathways: pd.DataFrame) -> page.Section:
+    run = result.run
+    points = read_points(result.path, row["species"])
+    points["sample"], _ = pd.factorize(points["sample_id"])
+    samples = points.drop_duplicates("sample")
+    values = np.full((len(pathways), len(samples)), np.nan)
+    rows = pd.Index(pathways["pathway"]).get_indexer(points["pathway"])
+    values[rows, points["sample"]] = points["log10_pathway"].round(3)
+    is_thinned = max(row["n_cases"], row["n_controls"]) > MOST_SAMPLES_PER_GROUP
+    data = _figure_settings(run) | {
+        "table": page.table_data(
+            pathways, "pathways", show=[*_PATHWAY_COLUMNS, "status"], hints=_HINTS
+        ),
+        "interval": _interval(run),
+        "mostRanked": MOST_RANKED,
+        "mostSamples": MOST_SAMPLES_PER_GROUP if is_thinned else None,
+        "slope": row["slope"],
+        "shift": row.get("shift"),
+        "samples": samples["sample_id"],
+        "isCase": samples["case"],
+        "logSpecies": samples["log10_species"].round(3),
+        "logPathways": values,
+    }
+    blocks = [page.facts(_facts(row, _interval(run))), page.widget("pathway-species", data)]
+    hits = int(row["n_hits"])
+    return page.Section(row["species"], blocks, note=count(hits, "hit") if hits else "")
+
+
+def _facts(row: pd.Series, interval: str) -> dict[str, str]:
+    facts = {
+        "Samples": f"{row['n_cases']:,.0f} cases and {row['n_controls']:,.0f} controls",
+        "Abundance from": row["matched_to"].split("|")[-1],
+    }
+    for name, label in {"slope": "Slope", "shift": "Species-wide shift"}.items():
+        if name in row:
+            ends = f"{row[f'{name}_lower']:.2f} to {row[f'{name}_upper']:.2f}"
+            facts[label] = f"{row[name]:.2f} ({interval} {ends})"
+    scales = row.filter(regex="^(sigma|sd_)").dropna()
+    facts["Standard deviations"] = ", ".join(f"{name} {sd:.2f}" for name, sd in scales.items())
+    facts["Chains"] = f"largest R-hat {row['rhat']:.3f}, smallest ESS {row['ess']:,.0f}"
+    return facts | ({"Note": row["note"]} if row["note"] else {})
+
+
+def _figure_settings(run: Mapping[str, Any]) -> dict[str, Any]:
+    return {"threshold": run["settings"]["effect_threshold"], "levels": outcome_levels(run)}
+
+
+def _interval(run: Mapping[str, Any]) -> str:
+    return f"{100 * run['settings']['interval']:g}% interval"

@@ -1,0 +1,1 @@
+"""The pathway model: a linear mixed model with crossed sample and pathway effects."""
