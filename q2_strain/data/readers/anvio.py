@@ -10,6 +10,7 @@ from q2_strain.data.readers.stream import TableStream
 from q2_strain.data.readers.text import TextTable
 
 _CLUSTER, _GENOME = "gene_cluster_id", "genome_name"
+_NO_ANNOTATION = {"", "None"}
 _OF_ONE_GENE = {"unique_id", "gene_callers_id", "aa_sequence", "dna_sequence", "", _GENOME}
 
 
@@ -36,7 +37,7 @@ def read_summary(table: TextTable) -> TableStream:
         genome_of_gene.append(genomes.setdefault(cells[keys[1]], len(genomes)))
         for source in sources:
             texts = tuple([cells[i] for i in source])
-            if any(texts):
+            if not _NO_ANNOTATION.issuperset(texts):
                 votes[source][cluster][texts] += 1
     if not clusters:
         raise ValueError("The table has a header but no rows.")

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -67,12 +68,17 @@ def _read_plain(table: TextTable, batch: Sequence[Line]) -> Rows | None:
             if not quoted:
                 return None
             name = split(name, separator)[0]
-        if cut < 0 or not name or line.count(separator, cut) != width:
+        if cut < 0 or not name:
             return None
         ids.append(name)
         bodies.append(line[cut:])
+    text = "".join([*bodies, separator]).encode("ascii", "replace")
+    is_separator = np.frombuffer(text, np.uint8) == ord(separator)
+    bounds = pairwise(accumulate(map(len, bodies), initial=0))
+    if any(np.count_nonzero(is_separator[start:stop]) != width for start, stop in bounds):
+        return None
     try:
-        places, values = _nonzero_cells("".join([*bodies, separator]).encode(), ord(separator))
+        places, values = _nonzero_cells(text, is_separator)
     except pa.ArrowInvalid:
         return None
     if not ((values >= 0) & (values < np.inf)).all():
@@ -85,10 +91,9 @@ def _read_plain(table: TextTable, batch: Sequence[Line]) -> Rows | None:
     return Rows(ids, matrix)
 
 
-def _nonzero_cells(text: bytes, separator: int) -> tuple[np.ndarray, np.ndarray]:
+def _nonzero_cells(text: bytes, is_separator: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions and values of the cells other than `0`, in text with a separator each side."""
     characters = np.frombuffer(text, np.uint8)
-    is_separator = characters == separator
     lone_zero = (characters[1:-1] == ord("0")) & is_separator[:-2] & is_separator[2:]
     opens, closes = is_separator[:-1].copy(), is_separator[1:].copy()
     opens[:-1] &= ~lone_zero

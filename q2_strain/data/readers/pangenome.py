@@ -19,7 +19,7 @@ from q2_strain.data.readers.stream import (
     is_stratified,
     refuse_cells,
 )
-from q2_strain.data.readers.text import Line, TextTable, open_table
+from q2_strain.data.readers.text import MISSING_WORDS, Line, TextTable, open_table
 
 _ANNOTATIONS = {
     "non-unique gene name",
@@ -39,7 +39,6 @@ _ANNOTATIONS = {
 }
 _WORDS = {"true": 1.0, "false": 0.0}
 _NO_LOCUS = {"", "-", "0", "0.0", "false"}
-_MISSING = {"na", "n/a", "#n/a", "nan", "none", "null"}
 
 
 def read_pangenome(path: Path) -> TableStream:
@@ -103,7 +102,7 @@ def _count(number: int, gene: str, genome: str, cell: str) -> float:
 
 def _has_locus(number: int, gene: str, genome: str, cell: str) -> float:
     text = cell.lower()
-    if text in _MISSING:
+    if text in MISSING_WORDS:
         raise ValueError(
             f"Line {number} ({gene[:80]!r}), column {genome!r}, holds {cell!r}, which is no locus "
             "tag. Leave the cell empty where a genome lacks the gene."

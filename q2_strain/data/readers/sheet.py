@@ -1,6 +1,7 @@
 """A sample or genome sheet under any id heading, as a frame that QIIME 2 takes for metadata."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -9,7 +10,14 @@ from pathlib import Path
 import pandas as pd
 
 from q2_strain.data.readers.matrix import NUMBER
-from q2_strain.data.readers.text import TextTable, open_table, read_lines, refuse_repeats
+from q2_strain.data.readers.text import (
+    MISSING_WORDS,
+    TextTable,
+    open_table,
+    read_lines,
+    refuse_repeats,
+    refuse_total,
+)
 
 _SAMPLE_ID = re.compile(r"#?sample[ ._-]?(id|name)?", re.IGNORECASE)
 _OTHER_ID = re.compile(
@@ -19,10 +27,9 @@ _OTHER_ID = re.compile(
 # QIIME 2 allows these headings for the id column alone.
 _RESERVED = re.compile(r"(?i:((sample|feature)[ -]?)?id)|#(Sample|OTU) ?ID|sample_name")
 _TYPES_ROW = "#q2:types"
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "none", "null"}
 _CODE = re.compile(r"0\d+|\d{16,}")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_sheet(path: Path) -> pd.DataFrame:
@@ -41,11 +48,14 @@ def read_sheet(path: Path) -> pd.DataFrame:
     columns = [list(column) for column in zip(*rows, strict=True)]
     key = _id_column(table.header, columns)
     _check_ids(columns[key], lines, table.header[key])
+    refuse_total(columns[key][-1])
     kept = [i for i, name in enumerate(table.header) if i != key and (name or any(columns[i]))]
     names = [_column_name(table.header[i], i) for i in kept]
     refuse_repeats(names, "column name")
+    # Spreadsheets separate by semicolons where the comma is the decimal mark.
+    commas = table.separator == ";" and any(_has_decimal_commas(columns[i]) for i in kept)
     values = {
-        name: _typed(name, columns[i], declared[i].lower(), table.separator)
+        name: _typed(name, columns[i], declared[i].lower(), commas)
         for name, i in zip(names, kept, strict=True)
     }
     frame = pd.DataFrame(values, index=range(len(rows)))
@@ -107,27 +117,31 @@ def _column_name(name: str, position: int) -> str:
     return f"{name}_column" if _RESERVED.fullmatch(name) else name
 
 
-def _typed(name: str, cells: list[str], declared: str, separator: str) -> pd.Series:
-    present = [cell for cell in cells if cell.lower() not in _MISSING]
+def _typed(name: str, cells: list[str], declared: str, decimal_commas: bool) -> pd.Series:
+    given = _given(cells)
+    numbers = [cell.replace(",", ".") for cell in given] if decimal_commas else given
+    numeric = all(NUMBER.fullmatch(cell) and math.isfinite(float(cell)) for cell in numbers)
     # As numbers, 007 would become 7 and a long barcode would lose digits.
-    codes = declared != "numeric" and any(map(_CODE.fullmatch, present))
-    commas = separator == ";" and _has_decimal_commas(name, present)
-    if present and declared != "categorical" and not codes:
-        numbers = [cell.replace(",", ".") if commas else cell for cell in present]
-        if all(NUMBER.fullmatch(cell) and abs(float(cell)) < float("inf") for cell in numbers):
-            value = dict(zip(present, map(float, numbers), strict=True))
-            return pd.Series([value.get(cell) for cell in cells], dtype=float)
-    return pd.Series([cell or float("nan") for cell in cells], dtype=object)
-
-
-def _has_decimal_commas(name: str, cells: list[str]) -> bool:
-    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
-    with_comma = [cell for cell in cells if "," in cell]
-    if not with_comma or not all(map(_DECIMAL_COMMA.fullmatch, cells)):
-        return False
-    if all(map(_THOUSANDS.fullmatch, with_comma)):
+    codes = declared != "numeric" and any(map(_CODE.fullmatch, given))
+    if not given or not numeric or codes or declared == "categorical":
+        return pd.Series([cell or math.nan for cell in cells], dtype=object)
+    grouped = [cell for cell in given if "." in cell and _THOUSANDS.fullmatch(cell)]
+    if decimal_commas and grouped:
         raise ValueError(
-            f"In column {name!r}, the comma of {with_comma[0]} may mark decimals or thousands. "
-            "Write numbers with a decimal point and no commas."
+            f"In column {name!r}, the point of {grouped[0]} may mark decimals or thousands, since "
+            "other numbers have decimal commas. Write numbers with a decimal point and no commas."
         )
-    return True
+    value = dict(zip(given, map(float, numbers), strict=True))
+    return pd.Series([value.get(cell) for cell in cells], dtype=float)
+
+
+def _given(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell and cell.lower() not in MISSING_WORDS]
+
+
+def _has_decimal_commas(cells: list[str]) -> bool:
+    """Whether these are numbers, one of them with a comma that cannot mark thousands."""
+    given = _given(cells)
+    return all(map(_DECIMAL_COMMA.fullmatch, given)) and any(
+        "," in cell and not _THOUSANDS.fullmatch(cell) for cell in given
+    )

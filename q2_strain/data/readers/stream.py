@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2_strain.data.biom_writer import Rows
-from q2_strain.data.readers.text import refuse_repeats
+from q2_strain.data.readers.text import refuse_repeats, refuse_total
 
 CHUNK_CHARACTERS = 1 << 20
 
@@ -33,8 +33,9 @@ class TableStream:
         for rows in self.read():
             hashes.append(np.fromiter(map(hash, rows.ids), np.int64, len(rows.ids)))
             yield rows
-        if not any(map(len, hashes)):
+        if not hashes:
             raise ValueError("The table has a header but no rows.")
+        refuse_total(rows.ids[-1])
         ordered = np.sort(np.concatenate(hashes))
         suspects = ordered[1:][ordered[1:] == ordered[:-1]]
         if len(suspects):

@@ -15,6 +15,8 @@ _SEPARATORS = "\t;,"
 _HEAD_LINES = 40
 _QUOTED = re.compile('"[^"]*"')
 
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "none", "null"})
+
 Line = tuple[int, str]
 """A line's number in its file, and its text."""
 
@@ -62,6 +64,11 @@ def refuse_repeats(names: Sequence[str], what: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"The {what} {name!r} appears {count} times. Rename or remove one.")
+
+
+def refuse_total(last_id: str) -> None:
+    if last_id.lower() in ("total", "totals", "grand total"):
+        raise ValueError(f"The last row, {last_id!r}, looks like a sum of the others. Remove it.")
 
 
 @dataclass(frozen=True)
