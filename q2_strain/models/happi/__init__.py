@@ -1,0 +1,1 @@
+"""happi over a table: gene enrichment in genomes of uneven quality."""
