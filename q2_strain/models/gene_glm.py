@@ -16,13 +16,12 @@ from q2_strain.models.gene_tables import (
 )
 from q2_strain.models.species_loop import FITTED, SpeciesFit, fit_each_species
 from q2_strain.stats import lineage_test
-from q2_strain.stats.components import leading_components
 from q2_strain.stats.gene_glm import METHODS, GeneTests, fit_linear_genes, fit_logistic_genes
+from q2_strain.stats.kinship import FEWEST_MARKERS, gene_kinship
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 
 SMALLEST_WALD_CELL = 5
 FEWEST_SAMPLES_FOR_LINEAGE = 30
-FEWEST_MARKERS_FOR_LINEAGE = 20
 
 
 def gene_glm(
@@ -126,13 +125,12 @@ def _lineage_null(
     if len(data.y) < FEWEST_SAMPLES_FOR_LINEAGE:
         return untested(f"the mixed model needs {FEWEST_SAMPLES_FOR_LINEAGE} samples")
     content = data.carriage[patterns.first]
-    weights = patterns.copies * lineage_test.kinship_weights(block_size, data.genome_size)
-    if weights[content.min(axis=1) < content.max(axis=1)].sum() < FEWEST_MARKERS_FOR_LINEAGE:
+    kinship = gene_kinship(content, patterns.copies, block_size, data.genome_size)
+    if kinship is None:
         return untested(
-            f"clonal: fewer than {FEWEST_MARKERS_FOR_LINEAGE} genes or elements vary, "
+            f"clonal: fewer than {FEWEST_MARKERS} genes or elements vary, "
             "too few to tell lineages apart"
         )
-    kinship = leading_components(content, lineage_test.KINSHIP_RANK, weights)
     null = lineage_test.fit_null(data.design.x, data.y, kinship, binary=data.study.is_binary)
     return null, {
         "lineage_test": True,

@@ -13,11 +13,9 @@ from q2_strain.stats.logistic import orthogonalise
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape, bernoulli_p_values
 from q2_strain.stats.threads import chunks, map_threads
 
-KINSHIP_RANK = 200
-# A block under this share of a genome is taken for a mobile element, and weighs as one gene.
-ELEMENT_SHARE = 0.1
 MOST_FIXED_COMPONENTS = 10
 SAMPLES_PER_FIXED_COMPONENT = 50
+WIDE_GAP = 3.0
 # Fixed effects get this prior variance, on the scale of the log odds or of the residual SD. It
 # leaves them free, yet keeps a clade that holds only cases finite.
 FIXED_VARIANCE = 25.0
@@ -37,16 +35,11 @@ class NullModel:
     lineage_variance: float  # of the kinship term, over the residual variance if continuous
 
 
-def kinship_weights(block_size: np.ndarray, genome_size: float) -> np.ndarray:
-    """Without these, the genes of one causal element would make a lineage of their own."""
-    return np.where(block_size < ELEMENT_SHARE * genome_size, 1 / block_size, 1.0)
-
-
 def count_fixed_components(kinship: Components) -> int:
     """The components before the last wide gap in the spectrum, as far as the samples allow."""
     most = min(MOST_FIXED_COMPONENTS, len(kinship.vectors) // SAMPLES_PER_FIXED_COMPONENT)
     values = kinship.values[: most + 1]
-    gaps = np.flatnonzero(values[:-1] > 2 * values[1:])
+    gaps = np.flatnonzero(values[:-1] > WIDE_GAP * values[1:])
     return int(gaps[-1]) + 1 if len(gaps) else 0
 
 
