@@ -125,7 +125,7 @@ const Strain = (() => {
     const article = element(overview.parentNode, "article");
     overview.after(article);
     element(article, "h1", "", section.name);
-    if (section.tab) {
+    if (sectionsByName.get(section.name).length > 1) {
       const tabs = element(article, "div", "tabs");
       for (const other of sectionsByName.get(section.name)) {
         link(tabs, other.tab, other.name, other.tab).classList.toggle("current", other === section);
@@ -160,10 +160,13 @@ const Strain = (() => {
     element(navigation, "a", "", "Overview").href = "#overview";
     const entries = [];
     search(navigation, "Find a species", (wanted) => {
-      for (const entry of entries) entry.hidden = !entry.textContent.toLowerCase().includes(wanted);
+      for (const entry of entries) {
+        entry.hidden = !`${entry.sectionName} ${entry.textContent}`.toLowerCase().includes(wanted);
+      }
     });
     for (const [name, tabs] of sectionsByName) {
-      const entry = Object.assign(link(navigation, name, name), { sectionName: name });
+      const withoutGenus = name.replace(/^g__[^.]*\.(?=s__)/, "");
+      const entry = Object.assign(link(navigation, withoutGenus, name), { sectionName: name, title: name });
       element(entry, "small", "", tabs.map(({ note }) => note).filter(Boolean).join(" · "));
       entries.push(entry);
     }

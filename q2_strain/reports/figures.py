@@ -1,5 +1,6 @@
 """Colours and figure parts that all reports share."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ COLOURS: dict[str, Any] = {
     "outcome_ramp": ["#fdeee0", "#9c3a00"],
     "ramps": [["#efedf5", "#54278f"], ["#e5f5e0", "#00682a"], ["#f0f0f0", "#252525"]],
     "diverging": [[0, "#2166ac"], [0.5, "#f2f2f2"], [1, "#b2182b"]],
+}
+# For a layout: the legend in one line above the panel.
+TOP_LEGEND = {
+    "showlegend": True,
+    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
 }
 
 
@@ -61,7 +67,14 @@ def histogram(
 ) -> dict[str, Any]:
     """A bar trace of the finite values' counts, whose size does not grow with their number."""
     numbers = np.asarray(values, dtype=float)
-    counts, edges = np.histogram(numbers[np.isfinite(numbers)], bins, limits)
+    numbers = numbers[np.isfinite(numbers)]
+    if np.asarray(values).dtype.kind in "iu" and (limits or len(numbers)):
+        # Every bin must span as many whole numbers as the others.
+        low, high = limits or (numbers.min(), numbers.max())
+        width = np.ceil((high - low + 1) / bins)
+        bins = int(np.ceil((high - low + 1) / width))
+        limits = (low - 0.5, low - 0.5 + bins * width)
+    counts, edges = np.histogram(numbers, bins, limits)
     return {
         "type": "bar",
         "x": (edges[:-1] + edges[1:]) / 2,
@@ -69,9 +82,34 @@ def histogram(
         "width": edges[1] - edges[0],
         "customdata": np.column_stack([edges[:-1], edges[1:]]),
         "marker": {"color": colour, "line": {"color": "white", "width": 0.5}},
-        "hovertemplate": "%{customdata[0]:.4~g} to %{customdata[1]:.4~g}: %{y:,}<extra></extra>",
+        "hovertemplate": "%{customdata[0]:.6~g} to %{customdata[1]:.6~g}: %{y:,}<extra></extra>",
         "showlegend": False,
     }
+
+
+def stacked_bars(
+    names: Sequence[str], series: Mapping[str, tuple[ArrayLike, str]], title: str
+) -> dict[str, Any]:
+    """A figure with a bar for each name, made of each series' counts in its colour."""
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": label,
+            "x": counts,
+            "y": names,
+            "marker": {"color": colour},
+            "hovertemplate": "%{y}<br>%{fullData.name}: %{x:,}<extra></extra>",
+        }
+        for label, (counts, colour) in series.items()
+    ]
+    layout = {
+        "height": 110 + 22 * len(names),
+        "barmode": "stack",
+        "xaxis": {"title": {"text": title}},
+        "yaxis": {"type": "category", "autorange": "reversed", "dtick": 1},
+    }
+    return {"data": traces, "layout": layout | TOP_LEGEND}
 
 
 def thin(x: ArrayLike, y: ArrayLike, limit: int = 3000) -> NDArray[np.intp]:

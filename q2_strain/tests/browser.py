@@ -63,7 +63,7 @@ class Report:
             "(links, name) => links.find(link => link.sectionName === name).click()", name
         )
         self.settle()
-        if tab:
+        if tab and self.shown.locator(".tabs").count():
             self.shown.locator(".tabs").get_by_text(tab, exact=True).click()
             self.settle()
 

@@ -1,0 +1,127 @@
+"""The figures that show every gene at once, for one species or for all."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from q2_strain.reports import page
+from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, histogram, stacked_bars, thin
+from q2_strain.reports.gene_calls import CALLS, GeneCalls
+
+MOST_POINTS_A_CALL = 800
+MOST_SPECIES_DRAWN = 20
+P_VALUE_BINS = 20
+HEIGHT = 380
+
+
+def effect_title(calls: GeneCalls) -> str:
+    outcome = calls.run["outcome"]
+    effect = "Log odds ratio" if outcome["family"] == "binary" else f"Change in {outcome['column']}"
+    return effect if calls.uses_presence else f"{effect}\nfor tenfold abundance"
+
+
+def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Block]:
+    if calls.is_horseshoe:
+        return [_shrinkage(calls, genes)]
+    if genes["p_lineage"].isna().all():
+        return [page.row(_volcano(calls, genes), _p_values(genes))]
+    return [page.row(_volcano(calls, genes), _two_tests(genes)), _p_values(genes)]
+
+
+def hits_by_species(calls: GeneCalls) -> list[page.Block]:
+    hits = calls.genes[calls.genes["kind"] != "none"]
+    if hits.empty or len(calls.rows) < 2:
+        return []
+    counts = hits.groupby(["species", "kind"]).size().unstack(fill_value=0)
+    present = [call for call in CALLS if call in counts]
+    top = counts.sort_values(present, ascending=False, kind="stable")[:MOST_SPECIES_DRAWN]
+    figure = stacked_bars(top.index, {call: (top[call], CALLS[call]) for call in present}, "Genes")
+    caption = f"Calls in the first {len(top)} of the {len(counts):,} species that have any."
+    caption = caption if len(top) < len(counts) else "Calls in each species that has any."
+    return [page.figure(figure, "calls-by-species", caption)]
+
+
+def _surprise(p_values: pd.Series) -> np.ndarray:
+    return -np.log10(np.maximum(p_values.to_numpy(), 1e-300))
+
+
+def _scatter(
+    genes: pd.DataFrame, x: np.ndarray, y: np.ndarray, titles: tuple[Any, Any], guides: list
+) -> dict[str, Any]:
+    several_species = genes["species"].iat[0] != genes["species"].iat[-1]
+    tiers = genes["tier"].to_numpy()
+    traces = []
+    for tier, (call, colour) in reversed(list(enumerate(CALLS.items()))):
+        rows = np.flatnonzero((tiers == tier) & np.isfinite(x) & np.isfinite(y))
+        drawn = rows[thin(x[rows], y[rows], MOST_POINTS_A_CALL)]
+        hover = genes[["gene", "label", "species"][: 2 + several_species]].take(drawn)
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "name": f"{call} ({len(rows):,})",
+                "legendrank": tier,
+                "x": _five_digits(x[drawn]),
+                "y": _five_digits(y[drawn]),
+                "text": ["\n".join(filter(None, lines)) for lines in hover.to_numpy()],
+                "marker": {"color": colour, "size": 5 if call == "none" else 7, "opacity": 0.8},
+                "hovertemplate": "%{text}<extra></extra>",
+            }
+        )
+    layout = {
+        "height": HEIGHT,
+        "xaxis": {"title": {"text": titles[0]}},
+        "yaxis": {"title": {"text": titles[1]}, "rangemode": "tozero"},
+        "shapes": guides,
+    }
+    return {"data": [trace for trace in traces if trace["x"]], "layout": layout | TOP_LEGEND}
+
+
+def _five_digits(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.5g}") for value in values.tolist()]
+
+
+def _log_title(test: str) -> dict[str, str]:
+    return page.markup(f"−log<sub>10</sub> <i>p</i>{test}")
+
+
+def _volcano(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
+    x, y = genes["estimate"].to_numpy(), _surprise(genes["p_value"])
+    figure = _scatter(genes, x, y, (effect_title(calls), _log_title("")), [guide(x=0)])
+    return page.figure(figure, "volcano", "Each gene's effect, and its evidence in the plain test.")
+
+
+def _two_tests(genes: pd.DataFrame) -> page.Block:
+    x, y = _surprise(genes["p_value"]), _surprise(genes["p_lineage"])
+    reach = float(np.fmax.reduce(np.minimum(x, y)))
+    diagonal = guide(x=0) | {"yref": "y", "x1": reach, "y1": reach}
+    titles = (_log_title(", plain"), _log_title(", adjusted for lineage"))
+    caption = "A gene that only marks an associated lineage falls far below the diagonal."
+    return page.figure(_scatter(genes, x, y, titles, [diagonal]), "gene-or-lineage", caption)
+
+
+def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
+    x = genes["estimate"].to_numpy()
+    y = np.abs(x) / genes["std_error"].to_numpy()
+    titles = (f"{effect_title(calls)}, posterior mean", "Posterior SDs from zero")
+    caption = "The horseshoe shrinks every effect to zero, but for those that the data insist on."
+    return page.figure(_scatter(genes, x, y, titles, [guide(x=0)]), "effects", caption)
+
+
+def _p_values(genes: pd.DataFrame) -> page.Block:
+    tests = {"p_value": "plain", "p_lineage": "adjusted for lineage"}
+    tests = {column: test for column, test in tests.items() if genes[column].notna().any()}
+    traces = []
+    layout: dict[str, Any] = {"height": HEIGHT if len(tests) < 2 else 260, "shapes": []}
+    for panel, (column, test) in enumerate(tests.items()):
+        axes = "2" * panel
+        bars = histogram(genes[column], P_VALUE_BINS, (0, 1), COLOURS["none"])
+        traces.append(bars | {"xaxis": f"x{axes}", "yaxis": f"y{axes}"})
+        domain = [0, 1] if len(tests) < 2 else [0.55 * panel, 0.45 + 0.55 * panel]
+        title = {"text": page.markup(f"<i>p</i>, {test}")}
+        layout[f"xaxis{axes}"] = {"domain": domain, "anchor": f"y{axes}", "title": title}
+        layout[f"yaxis{axes}"] = {"anchor": f"x{axes}", "title": {"text": "Genes"}}
+        layout["shapes"].append(guide(y=genes[column].count() / P_VALUE_BINS, axes=axes))
+    caption = "Genes with no effect spread evenly, along the dashed line."
+    return page.figure({"data": traces, "layout": layout}, "p-values", caption)
