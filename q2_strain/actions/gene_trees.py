@@ -1,0 +1,67 @@
+"""The `gene-trees` action."""
+
+from typing import Any
+
+from q2_types.feature_table import BIOMV210Format
+from qiime2.plugin import Bool, Plugin
+
+from q2_strain.actions.citations import cite
+from q2_strain.actions.examples import example_genes, run_example
+from q2_strain.actions.parameters import MIN_PREVALENCE, resolve_threads, signature
+from q2_strain.data.results import ResultFolder
+from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
+
+
+def gene_trees(
+    table: BIOMV210Format,
+    coverage: ResultFolder = None,
+    species: list[str] = None,
+    min_prevalence: float = MIN_PREVALENCE,
+    adjust_depth: bool = True,
+    threads: int = 1,
+) -> StrainTreesDirectoryFormat:
+    from q2_strain.data.table import Table
+    from q2_strain.models import gene_trees as model
+    from q2_strain.models.species_loop import require_any_fitted
+
+    built = model.gene_trees(
+        Table(str(table)),
+        coverage,
+        species=species,
+        min_prevalence=min_prevalence,
+        adjust_depth=adjust_depth,
+        threads=resolve_threads(threads),
+    )
+    require_any_fitted(built.species)
+    folder = StrainTreesDirectoryFormat()
+    built.write(folder.path)
+    return folder
+
+
+def example(use: Any) -> Any:
+    (trees,) = run_example(use, "gene_trees", ["trees"], table=example_genes(use))
+    trees.assert_output_type("StrainTrees")
+    return trees
+
+
+def register(plugin: Plugin) -> None:
+    plugin.methods.register_function(
+        **signature(
+            gene_trees,
+            adjust_depth=(
+                Bool,
+                "Store each tip's sequencing depth, for pglmm to adjust for. A tree from gene "
+                "content partly reflects depth, which can otherwise pass for a lineage effect.",
+            ),
+        ),
+        outputs=[("trees", StrainTrees)],
+        output_descriptions={"trees": "A tree for each species, or the reason that it has none."},
+        name="Build a tree for each species from gene content",
+        description=(
+            "Joins the samples that cover a species well by neighbour joining, on the leading "
+            "principal components of their variable genes. The trees are ready for pglmm, and "
+            "export as Newick files."
+        ),
+        citations=cite("ghazi2025anpan", "saitou1987"),
+        examples={"gene_trees": example},
+    )

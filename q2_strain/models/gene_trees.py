@@ -1,0 +1,81 @@
+"""A tree from gene content for each species."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from q2_strain.data.results import ResultFolder
+from q2_strain.data.table import Table
+from q2_strain.data.tree_folder import SpeciesTree, write_tree_folder
+from q2_strain.data.trees import Tree
+from q2_strain.models.coverage import Coverage
+from q2_strain.models.gene_data import check_limits, rarest_count, require_depth, variable_genes
+from q2_strain.models.species_loop import FITTED, Skip, SpeciesFit, fit_each_species
+from q2_strain.stats.gene_trees import gene_tree
+
+FEWEST_TIPS = 4
+MOST_TIPS = 20_000  # their distances take 1.6 GB
+
+
+@dataclass(frozen=True)
+class GeneTrees:
+    trees: list[SpeciesTree]  # sorted by species; perhaps none
+    species: pd.DataFrame  # the status and reason of each species asked for
+
+    def write(self, folder: Path) -> None:
+        skipped = self.species[self.species["status"] != FITTED]
+        reasons = dict(zip(skipped["species"], skipped["reason"], strict=True))
+        write_tree_folder(folder, self.trees, reasons)
+
+
+def gene_trees(
+    table: Table,
+    coverage: ResultFolder | None,
+    *,
+    species: list[str] | None = None,
+    min_prevalence: float,
+    adjust_depth: bool = True,
+    threads: int = 1,
+) -> GeneTrees:
+    wanted = table.select(species)
+    check_limits(table)
+    if adjust_depth and coverage is None:
+        require_depth(table)
+    coverage_calls = Coverage(table, coverage)
+    rarest = rarest_count(min_prevalence, len(table.sample_ids))
+    # Samples and genes go by id, so that the table's order cannot break a tie.
+    by_id = np.argsort(table.sample_ids)
+    trees: dict[str, SpeciesTree] = {}
+
+    def build(name: str, _: int) -> SpeciesFit:
+        block = table.block(name)
+        calls = coverage_calls.of(block)
+        covered = by_id[calls.well_covered[by_id]]
+        _check_tips(len(covered))
+        carriage = block.presence(covered)
+        kept = variable_genes(carriage, rarest)
+        if not len(kept):
+            raise Skip("no gene passes the prevalence filter in its well-covered samples")
+        carriage = carriage[kept[np.argsort(block.feature_ids[kept])]]
+        del block
+
+        tips, depth = table.sample_ids[covered].tolist(), calls.depth[covered]
+        has_depth = adjust_depth and not np.isnan(depth).any()
+        depths = dict(zip(tips, depth.tolist(), strict=True)) if has_depth else None
+        trees[name] = SpeciesTree(name, Tree.from_parents(*gene_tree(carriage), tips), depths)
+        return SpeciesFit({})
+
+    tables = fit_each_species({name: table.sizes[name] for name in wanted}, build, threads)
+    return GeneTrees([trees[name] for name in sorted(trees)], tables["species"])
+
+
+def _check_tips(count: int) -> None:
+    if count < FEWEST_TIPS:
+        raise Skip(f"too few well-covered samples: {count}, and {FEWEST_TIPS} are needed")
+    if count > MOST_TIPS:
+        raise Skip(
+            f"{count:,} well-covered samples, and the limit for a tree is {MOST_TIPS:,}; "
+            "filter the table's samples first"
+        )
