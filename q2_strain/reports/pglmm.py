@@ -209,7 +209,7 @@ def _checks_tab(
     if run["settings"].get("offset") and not is_binary:
         outcome += " less the offset"
     checks = dict(iter(own["checks"].groupby("check")))
-    band = "Bands hold 95% of the data sets that each model generates."
+    band = "Bars hold 95% of the data sets that each model generates."
     predictive = [
         page.figure(
             pglmm_figures.predictive(
@@ -239,15 +239,15 @@ def _checks_tab(
         page.heading("Correlation and leave-one-out"),
         page.row(
             page.figure(
-                pglmm_figures.correlation(correlation),
+                pglmm_figures.correlation(correlation, own["tips"]["sample_id"]),
                 "correlation",
-                f"The effects' prior correlation, for {len(correlation):,} of "
+                f"The effects' prior correlation, for {correlation['tip'].nunique() + 1:,} of "
                 f"{len(own['tips']):,} tips, evenly spaced in the tree's order.",
             ),
             page.figure(
                 pglmm_figures.pareto(own["tips"]),
                 "pareto-k",
-                "Each tip's gain, and its Pareto k under the PGLMM. Past the line it is unreliable.",
+                "Each tip's gain and Pareto k. Past the line, its gain is unreliable.",
             ),
         ),
         page.heading("Parameters and convergence"),

@@ -10,10 +10,7 @@ from q2_strain.reports.figures import COLOURS, guide, thin
 MOST_SPECIES = 100
 VERDICTS = {"clear": "clear", "unclear": "unclear", "none": "no gain", "": "not converged"}
 _VERDICT_COLOURS = {"clear": "hit", "unclear": "main", "none": "none", "": "lineage"}
-_MODELS = {
-    "base": ("without the tree", "rgba(130,138,148,0.3)"),
-    "pglmm": ("PGLMM", "rgba(0,114,178,0.3)"),
-}
+_MODELS = {"base": ("without the tree", "none", -0.15), "pglmm": ("PGLMM", "main", 0.15)}
 _HALF_WIDTHS = {1.96: 1.5, 0.674: 5}  # of the 95% and 50% intervals, each with its line's width
 
 
@@ -61,19 +58,18 @@ def gains(species: pd.DataFrame) -> dict[str, Any]:
 
 def predictive(check: pd.DataFrame, x_title: str, y_title: str) -> dict[str, Any]:
     data: list[dict[str, Any]] = []
-    for model, (label, colour) in _MODELS.items():
+    for model, (label, colour, side) in _MODELS.items():
         bins = check[check["model"] == model]
-        edges = bins[["start", "stop"]].to_numpy().ravel()
-        lower, upper = (bins[bound].to_numpy().repeat(2) for bound in ("lower", "upper"))
+        width = bins["stop"] - bins["start"]
         data.append(
             {
-                "type": "scatter",
-                "mode": "none",
+                "type": "bar",
                 "name": label,
-                "x": np.concatenate([edges, edges[::-1]]),
-                "y": np.concatenate([lower, upper[::-1]]),
-                "fill": "toself",
-                "fillcolor": colour,
+                "x": bins["start"] + (0.5 + side) * width,
+                "width": 0.3 * width,
+                "base": bins["lower"],
+                "y": bins["upper"] - bins["lower"],
+                "marker": {"color": COLOURS[colour], "opacity": 0.6},
                 "hoverinfo": "skip",
             }
         )
@@ -89,6 +85,7 @@ def predictive(check: pd.DataFrame, x_title: str, y_title: str) -> dict[str, Any
         }
     )
     layout = {
+        "barmode": "overlay",
         "xaxis": {"title": {"text": x_title}},
         "yaxis": {"title": {"text": y_title}},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
@@ -96,13 +93,16 @@ def predictive(check: pd.DataFrame, x_title: str, y_title: str) -> dict[str, Any
     return {"data": data, "layout": layout}
 
 
-def correlation(table: pd.DataFrame) -> dict[str, Any]:
-    matrix = table[[f"r{index}" for index in range(len(table))]].to_numpy()
+def correlation(pairs: pd.DataFrame, sample_ids: pd.Series) -> dict[str, Any]:
+    shown, places = np.unique(pairs[["tip", "other_tip"]], return_inverse=True)
+    rows, columns = places.reshape(-1, 2).T
+    matrix = np.eye(len(shown))
+    matrix[rows, columns] = matrix[columns, rows] = pairs["correlation"]
     is_signed = matrix.min() < 0
     heatmap = {
         "type": "heatmap",
-        "x": table["sample_id"],
-        "y": table["sample_id"],
+        "x": sample_ids.iloc[shown],
+        "y": sample_ids.iloc[shown],
         "z": matrix,
         "zmin": -1 if is_signed else 0,
         "zmax": 1,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from q2_strain.data.newick import format_newick
 from q2_strain.data.trees import Tree
+from q2_strain.stats.pglmm.problem import Priors, Problem
 
 
 def _names(n: int) -> list[str]:
@@ -43,6 +44,66 @@ def clade_near(tree: Tree, share: float) -> np.ndarray:
     node = np.argmin(np.abs(stop - start - share * len(tree.names)))
     tips = np.arange(len(tree.names))
     return (tips >= start[node]) & (tips < stop[node])
+
+
+def problem_from_prior(
+    tree: Tree, is_binary: bool, rng: np.random.Generator
+) -> tuple[Problem, dict[str, float]]:
+    """Data with a covariate and four groups, and the parameters, all drawn from the model."""
+    n = len(tree.names)
+    priors = Priors(phylo_scale=1.0, ratio_rate=2.0)
+    phylo, resid, group = np.abs(rng.standard_t(5, 3))
+    while rng.exponential() < priors.ratio_rate * phylo / resid:
+        phylo, resid = np.abs(rng.standard_t(5, 2))
+    if is_binary:
+        phylo = abs(rng.normal())
+    design = np.column_stack([np.ones(n), rng.normal(size=n), np.eye(4)[rng.integers(4, size=n)]])
+    coefficients = rng.normal(size=6) * [1, 1, *[group] * 4]
+    mean = design @ coefficients + phylo * brownian_effects(tree, rng)
+    y = 1.0 * (rng.logistic(size=n) < mean) if is_binary else rng.normal(mean, resid)
+    truth = {"sigma_phylo": phylo, "sigma_group": group}
+    truth |= {"intercept": coefficients[0], "coefficient": coefficients[1]}
+    if not is_binary:
+        truth["sigma_resid"] = resid
+    return Problem(y, is_binary, np.zeros(n), design, 2, priors, 0.0, 1.0, np.ones(1)), truth
+
+
+NULL_OUTCOMES = ("normal", "binary", "rare binary", "lognormal", "mostly zeros")
+
+
+def null_problem(kind: str, n: int, rng: np.random.Generator) -> Problem:
+    """An outcome that follows a covariate, which itself drifts along the tips, but no lineage."""
+    x = rng.normal(np.linspace(-1, 1, n))
+    outcomes = {
+        "normal": x + rng.normal(size=n),
+        "binary": rng.logistic(size=n) < x,
+        "rare binary": rng.logistic(size=n) < 0.5 * x - 2.7,
+        "lognormal": x + rng.lognormal(0, 1.5, n),
+        "mostly zeros": rng.exponential(size=n) * (rng.random(n) < 0.12),
+    }
+    if not outcomes[kind].any():
+        return null_problem(kind, n, rng)
+    return Problem.standardized(outcomes[kind], "binary" in kind, Priors(), x[:, None])
+
+
+def repeated_samples(
+    n_subjects: int, each: int, rng: np.random.Generator
+) -> tuple[Tree, pd.DataFrame]:
+    """Subjects who mostly keep one strain, with outcomes of their own that owe it nothing."""
+    strains = random_tree(n_subjects, rng)
+    subject = np.repeat(np.arange(n_subjects), each)
+    carried = np.where(rng.random(len(subject)) < 0.1, rng.permutation(subject), subject)
+    carried[::each] = subject[::each]
+    names = _names(len(subject))
+    parent = np.concatenate([strains.parent, strains.tips[carried]])
+    length = np.concatenate([strains.length, rng.exponential(0.02, len(subject))])
+    columns = {
+        "subject": [f"P{index}" for index in subject],
+        "disease": rng.permutation(np.arange(n_subjects) % 2)[subject],
+        "level": rng.normal(size=n_subjects)[subject] + rng.normal(0, 0.3, len(subject)),
+    }
+    metadata = pd.DataFrame(columns, pd.Index(names, name="sample-id"))
+    return Tree.from_parents(parent, length, names), metadata
 
 
 def write_example(folder: Path, seed: int = 0) -> None:

@@ -15,7 +15,7 @@ from q2_strain.stats.pglmm.streaming import Marginals
 
 COVARIATE_PREFIX = "covariate:"
 HIGH_PARETO_K = 0.7
-_CORRELATION_TIPS = 100
+_CORRELATION_TIPS = 80
 _QUANTILE_COLUMNS = {0.025: "lower", 0.25: "q25", 0.5: "median", 0.75: "q75", 0.975: "upper"}
 
 
@@ -176,7 +176,7 @@ def _checks(models: Mapping[str, ModelFit]) -> pd.DataFrame:
 
 
 def _correlation(units: Units) -> pd.DataFrame:
-    """Omega among evenly spaced tips. Column r0 is the first row's tip, and so on."""
+    """Omega's lower triangle, among evenly spaced tips. They are numbered as in `tips`, from 0."""
     n = len(units.tree.names)
     shown = np.linspace(0, n - 1, min(n, _CORRELATION_TIPS)).round().astype(int)
     parts = []
@@ -184,6 +184,6 @@ def _correlation(units: Units) -> pd.DataFrame:
         picker = np.zeros((n, len(some)))
         picker[some, np.arange(len(some))] = 1
         parts.append(units.correlation.multiply(picker)[shown])
-    table = pd.DataFrame(np.hstack(parts).round(4)).add_prefix("r")
-    table.insert(0, "sample_id", [units.tree.names[tip] for tip in shown])
-    return table
+    rows, columns = np.tril_indices(len(shown), -1)
+    values = np.hstack(parts)[rows, columns].round(4)
+    return pd.DataFrame({"tip": shown[rows], "other_tip": shown[columns], "correlation": values})

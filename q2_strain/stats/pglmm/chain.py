@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.pglmm.leaps import add_fixed_part, shift, stretch, two_humped
 from q2_strain.stats.pglmm.marginal import (
     GROUP,
     RATIO,
@@ -39,28 +40,21 @@ class Chain(NamedTuple):
 
 
 @kernel
-def _fixed_part(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    out = np.zeros(design.shape[1])
-    for a in range(coefficients.size):
-        for i in range(out.size):
-            out[i] += coefficients[a] * design[a, i]
+def log_odds_of(model: Model, coefficients: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    offset, out = model.offset, np.empty(effects.size)
+    for i in range(out.size):
+        out[i] = offset[i] + effects[i]
+    add_fixed_part(model.design, coefficients, out)
     return out
 
 
 @kernel
 def augment(
-    rng: np.random.Generator,
-    model: Model,
-    coefficients: np.ndarray,
-    effects: np.ndarray,
-    seen: Observations,
+    rng: np.random.Generator, model: Model, log_odds: np.ndarray, seen: Observations
 ) -> None:
     """Draw the Gaussian observations that stand in for binary outcomes."""
     response, weight, columns, gram = seen
     outcome, offset = model.outcome, model.offset
-    log_odds = _fixed_part(model.design, coefficients)
-    for i in range(outcome.size):
-        log_odds[i] += effects[i] + offset[i]
     fill_polya_gamma(rng, log_odds, weight)
     rotated = response
     if model.rotation.size:
@@ -77,15 +71,10 @@ def augment(
     else:
         for i in range(outcome.size):
             response[i] = (outcome[i] - 0.5) / weight[i] - offset[i]
+    last = columns[-1]
     for i in range(outcome.size):
-        columns[coefficients.size, i] = rotated[i]
+        last[i] = rotated[i]
     weighted_cross(columns, weight, gram)
-
-
-@kernel(inline="always")
-def _two_humped(rng: np.random.Generator) -> float:
-    """A symmetric step that is seldom small, and so mixes faster than a normal one."""
-    return (0.95 if rng.random() < 0.5 else -0.95) + 0.31 * rng.standard_normal()
 
 
 @kernel
@@ -123,7 +112,7 @@ def _move_ratio(
         target = abs(centre + width * rng.standard_normal() / math.sqrt(mixing))
         odds = _jump_density(position, centre, width) / _jump_density(target, centre, width)
     else:
-        target, odds = abs(position + tuning[STEP] * _two_humped(rng)), 1.0
+        target, odds = abs(position + tuning[STEP] * two_humped(rng)), 1.0
     proposed = math.sinh(target)
     if proposed > MAX_RATIO:
         return False
@@ -151,55 +140,12 @@ def _slice_scale(
     low = -width * rng.random()
     high = low + width
     for _ in range(100):
-        shift = low + (high - low) * rng.random()
-        scales[which] = start * math.exp(shift)
+        move = low + (high - low) * rng.random()
+        scales[which] = start * math.exp(move)
         if log_posterior(model, messages, scales, chain.factor) > level:
             return
-        low, high = (shift, high) if shift < 0.0 else (low, shift)
+        low, high = (move, high) if move < 0.0 else (low, move)
     scales[which] = start
-
-
-@kernel
-def _stretch(rng: np.random.Generator, model: Model, chain: Chain, which: int) -> bool:
-    """Scale sigma_phylo with the effects, and perhaps the coefficients, by the exact likelihood.
-
-    Under a strong signal the weights pin the log odds far more tightly than the outcomes do, and
-    this step, which ignores them, is the one that travels.
-    """
-    scales, coefficients, effects = chain.scales, chain.coefficients, chain.effects
-    priors, outcome, offset = model.priors, model.outcome, model.offset
-    log_factor = chain.tuning[which] * _two_humped(rng)
-    growth = math.expm1(log_factor)
-    gain = log_factor - growth * (1.0 + 0.5 * growth) * (scales[RATIO] / priors.phylo_scale) ** 2
-    change = np.zeros(coefficients.size)
-    if which == STRETCH_ALL:
-        gain += coefficients.size * log_factor
-        for a in range(change.size):
-            change[a] = growth * coefficients[a]
-    else:  # the intercept holds the mean log odds still
-        for i in range(effects.size):
-            change[0] -= growth * effects[i] / effects.size
-    for a in range(change.size):
-        sd = priors.intercept_scale if a == 0 else priors.coefficient_scale
-        sd = sd if a < model.n_fixed else scales[GROUP]
-        gain -= change[a] * (coefficients[a] + 0.5 * change[a]) / (sd * sd)
-    fixed, moved = _fixed_part(model.design, coefficients), _fixed_part(model.design, change)
-    product = 1.0
-    for i in range(effects.size):
-        sign = 1.0 - 2.0 * outcome[i]
-        before = offset[i] + fixed[i] + effects[i]
-        after = before + moved[i] + growth * effects[i]
-        product *= (1.0 + math.exp(sign * before)) / (1.0 + math.exp(sign * after))
-        if not 1e-100 < product < 1e100:
-            gain, product = gain + math.log(product), 1.0
-    if not gain + math.log(product) > -rng.standard_exponential():
-        return False
-    scales[RATIO] *= 1.0 + growth
-    for a in range(change.size):
-        coefficients[a] += change[a]
-    for i in range(effects.size):
-        effects[i] *= 1.0 + growth
-    return True
 
 
 @kernel
@@ -235,14 +181,21 @@ def advance(
             tuning[SWEEPS] += 1.0
             rate = 2.0 / math.sqrt(tuning[SWEEPS] + 3.0)
         if model.is_binary:
+            log_odds = log_odds_of(model, coefficients, chain.effects)
+            state = (scales, coefficients, chain.effects, log_odds)
+            for column in range(coefficients.size):
+                if model.shift_steps[column]:
+                    shift(rng, model, state, column)
             for which in range(STRETCH_EFFECTS, STRETCH_ALL + 1 if stretches else 0):
-                accepted = _stretch(rng, model, chain, which)
+                accepted = stretch(rng, model, state, tuning[which], which == STRETCH_ALL)
                 tuning[which] *= math.exp(rate * (accepted - _ACCEPTANCE))
-            augment(rng, model, coefficients, chain.effects, seen)
+            augment(rng, model, log_odds, seen)
         if model.is_binary or sweep == 0:
             variance = scales[RATIO] ** 2
             pass_up(model.branches, variance, seen.weight, seen.columns, seen.gram, current)
-        for move in range(2 if model.has_lineage else 0):
+        # Jumps do most of the work in an easy fit, so there a random walk joins only some.
+        n_moves = 2 if is_warmup or thin > 1 or sweep % 4 == 0 else 1
+        for move in range(n_moves if model.has_lineage else 0):
             accepted = _move_ratio(rng, model, chain, current, spare, move == 0 and not is_warmup)
             tuning[STEP] *= math.exp(rate * (accepted - _ACCEPTANCE))
             if accepted:

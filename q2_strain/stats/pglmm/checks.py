@@ -1,4 +1,4 @@
-"""Posterior predictive checks: does a model reproduce the outcomes, and their run along the tree?"""
+"""Posterior predictive checks of the outcomes, and of their run along the tree."""
 
 from dataclasses import dataclass
 

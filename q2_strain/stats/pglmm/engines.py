@@ -8,6 +8,7 @@ import numpy as np
 
 from q2_strain.stats.pglmm import chain as steps
 from q2_strain.stats.pglmm.correlation import NO_ROTATION, Correlation, star
+from q2_strain.stats.pglmm.leaps import shift_steps
 from q2_strain.stats.pglmm.marginal import (
     RATIO,
     RESID,
@@ -21,7 +22,7 @@ from q2_strain.stats.pglmm.problem import Problem
 from q2_strain.stats.threads import map_threads
 
 N_SCALES = 3
-_WARMUP = 150
+_WARMUP = 100
 # Draws of every tip are held this many values at a time, so memory does not grow with the draws.
 _BLOCK_VALUES = 1_000_000
 
@@ -72,6 +73,7 @@ def compiled_model(problem: Problem, correlation: Correlation | None) -> Model:
         np.array(problem.outcome),
         np.array(problem.offset),
         np.array(problem.design.T, order="C"),
+        shift_steps(problem),
         star(np.zeros(len(problem.outcome))) if correlation is None else correlation.branches,
         rotation,
         rotation**2,
@@ -108,7 +110,8 @@ def log_lik_of_draws(
     for at in np.ndindex(effects.shape[:-1]):
         scales, coefficients = np.split(parameters[at].copy(), [N_SCALES])
         if model.is_binary:
-            steps.augment(rng, model, coefficients, effects[at].copy(), seen)
+            log_odds = steps.log_odds_of(model, coefficients, effects[at].copy())
+            steps.augment(rng, model, log_odds, seen)
         pass_up(model.branches, scales[RATIO] ** 2, seen.weight, seen.columns, seen.gram, messages)
         log_posterior(model, messages, scales, chain.factor)
         log_predictive(model, seen, messages, chain.factor, scales[RESID], out[at])

@@ -85,24 +85,27 @@ def compare(
     with_lineage, without = rng.spawn(2)
     return Comparison(
         fit_model(problem, correlation, clades, sampling, with_lineage),
-        fit_model(problem, None, clades, sampling, without),
+        fit_model(problem, None, None, sampling, without),
     )
 
 
 def fit_model(
     problem: Problem,
     correlation: Correlation | None,
-    clades: Clades,
+    clades: Clades | None,
     sampling: Sampling,
     rng: np.random.Generator,
 ) -> ModelFit:
-    """Fit the PGLMM, or with no correlation the base model, for longer while it has not mixed."""
+    """Fit the PGLMM, or with no correlation the base model, for longer while it has not mixed.
+
+    The tips' effects are summarised only if there are `clades`.
+    """
     engine = sampling.engine(problem, correlation, rng.spawn(1)[0], sampling.threads)
     plan = Plan(sampling.chains, _whole_strides(sampling.draws), TIP_STRIDE)
-    if correlation is None:  # its draws are all but independent, so half as many serve
-        plan = replace(plan, draws=_whole_strides(plan.draws / 2))
+    if correlation is None:  # its draws are all but independent, so fewer serve
+        plan = Plan(plan.chains, _whole_strides(plan.draws / 3), TIP_STRIDE // 2)
     while True:
-        running = _Running(problem, None if correlation is None else clades, plan, sampling, rng)
+        running = _Running(problem, correlation is not None, clades, plan, sampling, rng)
         for block in engine.run(plan):
             running.add(block)
         fit = running.result()
@@ -130,12 +133,14 @@ class _Running:
     def __init__(
         self,
         problem: Problem,
+        has_lineage: bool,
         clades: Clades | None,
         plan: Plan,
         sampling: Sampling,
         rng: np.random.Generator,
     ) -> None:
         self._problem, self._clades, self._plan, self._sampling = problem, clades, plan, sampling
+        self._has_lineage = has_lineage
         n_tip_draws = plan.chains * plan.draws // plan.stride
         self._loo = RunningLeaveOneOut(len(problem.outcome), n_tip_draws)
         self._checks = RunningChecks(problem, rng)
@@ -165,7 +170,7 @@ class _Running:
         map_threads(lambda task: task(), tasks, self._sampling.threads)
 
     def result(self) -> ModelFit:
-        problem, has_lineage = self._problem, self._clades is not None
+        problem, has_tips = self._problem, self._clades is not None
         draws = Draws(self._variables(np.concatenate(self._parameters, axis=1)), self._divergences)
         summaries = {name: summarize(values, LEVELS) for name, values in draws.variables.items()}
         loo = self._loo.result()
@@ -177,8 +182,8 @@ class _Running:
             replace(loo, elpd=loo.elpd - math.log(problem.outcome_sd)),
             self._checks.fitted(),
             self._checks.result(),
-            self._effects.result(LEVELS) if has_lineage else None,
-            self._contrasts.result(LEVELS) if has_lineage else None,
+            self._effects.result(LEVELS) if has_tips else None,
+            self._contrasts.result(LEVELS) if has_tips else None,
             np.concatenate(self._effect_draws, axis=1) if self._effect_draws else None,
         )
 
@@ -188,7 +193,7 @@ class _Running:
         unit = problem.outcome_sd
         coefficients = unit * parameters[..., N_SCALES:]
         found = {}
-        if self._clades is not None:
+        if self._has_lineage:
             found["sigma_phylo"] = unit * ratio * resid
             found["r2"] = ratio**2 / (ratio**2 + (math.pi**2 / 3 if problem.is_binary else 1))
         if not problem.is_binary:

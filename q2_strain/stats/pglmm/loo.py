@@ -21,7 +21,7 @@ class LeaveOneOut:
 class RunningLeaveOneOut:
     def __init__(self, n: int, n_draws: int) -> None:
         self._n_draws = n_draws
-        self._n_tail = math.ceil(min(n_draws / 5, 3 * math.sqrt(n_draws)))
+        self._n_tail = int(min(n_draws / 5, 3 * math.sqrt(n_draws)))
         self._largest = np.empty((n, 0))  # log ratios: the tail, and the cut-off below it
         self._log_rest = np.full(n, -np.inf)
 
@@ -55,7 +55,7 @@ class RunningLeaveOneOut:
 
 
 def _smooth_tail(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fit a generalised Pareto to each sorted row (Zhang and Stephens 2009): its quantiles, and k."""
+    """The quantiles and k of each sorted row's generalised Pareto (Zhang and Stephens 2009)."""
     m = excess.shape[1]
     n_grid = 30 + math.isqrt(m)
     with np.errstate(all="ignore"):

@@ -24,6 +24,7 @@ class Model(NamedTuple):
     outcome: np.ndarray  # (n,)
     offset: np.ndarray  # (n,)
     design: np.ndarray  # (columns, n)
+    shift_steps: np.ndarray  # (columns,)
     branches: Branches
     rotation: np.ndarray
     squared_rotation: np.ndarray
@@ -36,6 +37,13 @@ class Observations(NamedTuple):
     weight: np.ndarray  # (n,) all equal if there is a rotation
     columns: np.ndarray  # (columns + 1, n): the design, then the response; both rotated
     gram: np.ndarray
+
+
+@kernel(inline="always")
+def prior_sd(column: int, n_fixed: int, priors: Priors, group: float) -> float:
+    if column >= n_fixed:
+        return group
+    return priors.coefficient_scale if column else priors.intercept_scale
 
 
 @kernel
@@ -57,8 +65,7 @@ def factorize(
             if b < a:
                 out[a, b] = value / out[b, b]
             elif a < last:
-                sd = priors.intercept_scale if a == 0 else priors.coefficient_scale
-                sd = sd if a < n_fixed else group
+                sd = prior_sd(a, n_fixed, priors, group)
                 out[a, a] = math.sqrt(value + 1.0 / (sd * sd))
                 total += 2.0 * math.log(out[a, a] * sd)
             else:
@@ -93,13 +100,13 @@ def log_posterior(
 @kernel
 def mean_logistic(mean: float, sd: float) -> float:
     """E expit(mean + sd Z), by a trapezoid rule whose terms each follow from the one before."""
-    step = 1.0 / max(1.0, sd / 1.3)
+    step = 1.0 / max(0.8 + 0.25 * sd, sd / 1.3)
     odds = math.exp(min(max(-mean, -700.0), 700.0))
     factor, decay = math.exp(sd * step), math.exp(-0.5 * step * step)
     inverse = 1.0 / factor
     total, mass = 1.0 / (1.0 + odds), 1.0
     below, above, density, ratio = odds, odds, 1.0, decay
-    for _ in range(int((5.0 + min(sd, 3.0)) / step)):
+    for _ in range(int((4.8 + min(sd, 3.0)) / step)):
         density *= ratio
         ratio *= decay * decay
         below *= factor
