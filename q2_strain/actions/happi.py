@@ -179,7 +179,7 @@ def register(plugin: Plugin) -> None:
             ),
             resamples=(
                 Int % Range(1, 1_000_000, inclusive_end=True),
-                "The resamples for each gene, in the last two tests. Plainly null genes stop early.",
+                "The resamples for each gene if not asymptotic. Plainly null genes stop early.",
             ),
         ),
         outputs=[("enrichment", FeatureData[StrainEnrichment])],

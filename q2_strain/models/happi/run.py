@@ -23,6 +23,7 @@ from q2_strain.stats.patterns import distinct_rows
 from q2_strain.stats.seeds import named_stream
 
 MOST_SENSITIVITY_VALUES = 10
+SUSPICIOUS_EPSILON = 0.2
 FIRST_COLUMNS = [
     *("feature_id", "species", "gene", "name", "term", "reference", "estimate", "std_error"),
     *("statistic", "df", "p_value", "q_value", "q_species", "penalized_loglik"),
@@ -45,7 +46,7 @@ class Study:
 
 
 def happi(study: Study, alpha: float, threads: int, run: dict[str, Any]) -> Result:
-    """`run` holds what the result should record of the inputs: `settings` and `dropped` at least."""
+    """`run` is what the result records of the inputs: `settings` and `dropped` at least."""
     if len(study.sensitivity) > MOST_SENSITIVITY_VALUES:
         raise ValueError(f"epsilon_sensitivity takes at most {MOST_SENSITIVITY_VALUES} values.")
     found = fit_each_species(study.table.sizes, lambda s, t: fit_species(study, s, t), threads)
@@ -78,7 +79,30 @@ def happi(study: Study, alpha: float, threads: int, run: dict[str, Any]) -> Resu
         "lower_is_better": list(study.genomes.lower_is_better),
         "spline_df": study.method.spline_df,
     }
-    return Result(found, {"action": "happi", **run, "model": model, "dropped": dropped})
+    told = {"model": model, "dropped": dropped, "warnings": _warnings(study, genes, alpha)}
+    return Result(found, {"action": "happi", **run, **told})
+
+
+def _warnings(study: Study, genes: pd.DataFrame, alpha: float) -> list[str]:
+    method, warnings = study.method, []
+    if method.spline_df is None and method.test != "bootstrap":
+        warnings.append(
+            "Isotonic detection biases estimates against the better genomes, and where the "
+            "variable follows quality its p-values are too small. Use the bootstrap test, or "
+            "spline detection."
+        )
+    at_floor = genes["p_value"] * (1 + method.resamples) < 1.5
+    if method.test != "asymptotic" and (genes.loc[at_floor, "q_value"] >= alpha).any():
+        warnings.append(
+            f"With {method.resamples:,} resamples, even the smallest possible p-value is no hit "
+            f"among {genes['p_value'].count():,} tests. Raise resamples."
+        )
+    if (mean := study.genomes.epsilon.mean()) > SUSPICIOUS_EPSILON:
+        warnings.append(
+            f"ε averages {mean:.0%}, so that share of absent genes is taken to be seen. If it was "
+            "given in percent, set epsilon_percent."
+        )
+    return warnings
 
 
 def fit_species(study: Study, species: str, threads: int) -> SpeciesFit:
