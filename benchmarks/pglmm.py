@@ -45,7 +45,8 @@ MCMCGLMM = f"""{_READ}
 set.seed(1)
 tree$node.label <- NULL
 tree$edge.length <- pmax(tree$edge.length, 1e-6) / max(ape::node.depth.edgelength(tree))
-prior <- list(R = list(V = 1, fix = 1), G = list(G1 = list(V = 1, nu = 1000, alpha.mu = 0, alpha.V = 1)))
+prior <- list(R = list(V = 1, fix = 1),
+              G = list(G1 = list(V = 1, nu = 1000, alpha.mu = 0, alpha.V = 1)))
 report("seconds", system.time({{
   inverse <- MCMCglmm::inverseA(tree, scale = FALSE)$Ainv
   fit <- MCMCglmm::MCMCglmm(

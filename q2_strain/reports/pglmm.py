@@ -187,7 +187,7 @@ def _tree_tab(
         "isClustering": row["layout"] != "tree",
     }
     is_subjects = pd.notna(row.get("n_subjects"))
-    tiles = {
+    tiles: dict[str, int | str] = {
         "subjects" if is_subjects else "samples": len(tips),
         "ELPD gain": f"{row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}",
         "lineage SD": f"{row['sigma_phylo']:.3g}",

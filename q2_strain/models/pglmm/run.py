@@ -199,7 +199,7 @@ def _pose(study: Study, priors: Priors) -> tuple[Problem, dict[str, list[str]], 
         kind = "is a case" if y[0] else "is a control"
         raise Skip(f"every sample {kind if study.is_binary else 'has the same outcome'}")
     design = study.design(group_is_fixed=False)
-    notes, group, levels = [design.note], None, []
+    notes, group, levels = [design.note], None, np.array([])
     if study.group is not None and study.group.nunique() > 1:
         levels, group = np.unique(study.group.to_numpy(), return_inverse=True)
     elif study.group is not None:

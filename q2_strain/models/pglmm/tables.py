@@ -35,7 +35,7 @@ class NamedClades:
         nodes = np.flatnonzero((stop - start > 1) & (stop - start < n))
         given = np.full(n, "") if labels is None else labels.reindex(units.tree.names).fillna("")
         given = np.asarray(given, dtype=object)
-        codes, levels = pd.factorize(np.where(given == "", None, given), sort=True)
+        codes, levels = pd.factorize(pd.Series(given).mask(given == ""), sort=True)
         tips, members = np.flatnonzero(codes >= 0), None
         if len(levels) > 1 or 0 < len(tips) < n:
             members = sparse.csr_array((np.ones(len(tips)), (codes[tips], tips)), (len(levels), n))
