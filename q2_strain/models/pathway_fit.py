@@ -7,7 +7,7 @@ import numpy as np
 
 from q2_strain.stan import runner
 from q2_strain.stats.pathways.gibbs import sample_native
-from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, PathwayModel, call_hits
+from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, PathwayModel, call_hits, residual_sds
 from q2_strain.stats.posterior import (
     Draws,
     convergence,
@@ -121,6 +121,7 @@ def _summarize(model: PathwayModel, draws: Draws, options: PathwayOptions) -> Pa
     in_both = (n_cases > 0) & (n_controls > 0)
     rules = summary["slope"], options.effect_threshold, options.min_slope
     at_zero = summary["intercept"] - summary["slope"] * model.mean_log_species
+    intercepts = draws["pathway_intercept"].mean(axis=(0, 1))
     pathways = {
         "estimate": effect.mean,
         "std_error": effect.sd,
@@ -130,6 +131,7 @@ def _summarize(model: PathwayModel, draws: Draws, options: PathwayOptions) -> Pa
         "status": np.where(in_both, "fitted", "one-group").astype(object),
         "n_cases": n_cases,
         "n_controls": n_controls,
-        "control_intercept": at_zero + draws["pathway_intercept"].mean(axis=(0, 1)),
+        "control_intercept": at_zero + intercepts,
+        "residual_sd": residual_sds(model, summary["slope"], intercepts, effect.mean),
     }
     return PathwayFit(pathways, summary, draws)

@@ -1,6 +1,6 @@
 """The report of `plot-pathways`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from q2_strain.reports.opening import count, opening, outcome_levels, some
 
 MOST_RANKED = 40
 FEWEST_RANKED = 12
+NOISY = 2  # times sigma
 _PATHWAY_COLUMNS = ["pathway", "name", "estimate", "lower", "upper", "hit", "n_cases", "n_controls"]
 _SPECIES_COLUMNS = [
     *("species", "n_hits", "n_pathways", "n_cases", "n_controls", "slope", "shift"),
@@ -23,6 +24,7 @@ _HINTS = {
     "estimate": "Cases less controls, in log10 pathway abundance: the posterior mean",
     "n_cases": "Cases in which it was seen",
     "n_controls": "Controls in which it was seen",
+    "residual_sd": "The pathway's own scatter. Far above sigma, its interval is too narrow",
     "slope": "Of log pathway abundance on log species abundance",
     "shift": "The difference between cases and controls that all the species' pathways share",
     "sigma": "The residual SD",
@@ -78,7 +80,6 @@ def _opening(
         f"A hit's {_interval(run)} excludes 0, its effect exceeds {chosen['effect_threshold']:g} "
         f"in log10 units, and its species' slope is above {chosen['min_slope']:g}.",
     ]
-    warnings = []
     if chosen["sample_effect"]:
         findings.append("Each effect is relative to the other pathways of its species.")
         excludes_zero = fitted["shift_lower"] * fitted["shift_upper"] > 0
@@ -88,17 +89,7 @@ def _opening(
                 f"All the pathways of {some(shifted['species'].tolist(), 3)} shift together. That "
                 "is no hit: uneven depth, or an error in the species' abundance, does the same."
             )
-    else:
-        warnings.append(
-            "This is the published model, which treats a sample's pathways as independent. Many "
-            "hits of one sign in one species are often false: check them with sample_effect on."
-        )
-    doubtful = fitted[fitted["converged"].ne(True) | (fitted["divergences"] > 0)]
-    if len(doubtful):
-        warnings.append(
-            f"The chains did not converge, or diverged, for {some(doubtful['species'].tolist())}. "
-            "Raise draws, or use the native engine."
-        )
+    warnings = list(_warnings(chosen, fitted, hits))
     left_out = []
     if n_one_group := int((pathways["status"] == "one-group").sum()):
         left_out.append(
@@ -117,6 +108,29 @@ def _opening(
         "samples": run["samples"]["usable"],
     }
     return opening(run, species, findings, counts=counts, left_out=left_out, warnings=warnings)
+
+
+def _warnings(chosen: Mapping[str, Any], fitted: pd.DataFrame, hits: pd.DataFrame) -> Iterator[str]:
+    if not chosen["sample_effect"]:
+        yield (
+            "This is the published model, which treats a sample's pathways as independent. Many "
+            "hits of one sign in one species are often false: check them with sample_effect on."
+        )
+    sigma = hits["species"].map(fitted.set_index("species")["sigma"])
+    noisy = hits[hits["residual_sd"] > NOISY * sigma]
+    if len(noisy):
+        names = (noisy["pathway"] + " in " + noisy["species"]).tolist()
+        yield (
+            f"{count(len(noisy), 'hit')} with over {NOISY} times the scatter that the model gives "
+            f"a pathway of the species, and so with too narrow an interval: {some(names, 3)}. "
+            "Look at the points."
+        )
+    doubtful = fitted[fitted["converged"].ne(True) | (fitted["divergences"] > 0)]
+    if len(doubtful):
+        yield (
+            f"The chains did not converge, or diverged, for {some(doubtful['species'].tolist())}. "
+            "Raise draws."
+        )
 
 
 def _across_species(
@@ -167,7 +181,13 @@ def _set_aside(pathways: pd.DataFrame, unmatched: pd.DataFrame) -> list[page.Blo
         caption = "Where one species has two names, map them with species_names."
         blocks += [
             page.heading("Unmatched species"),
-            page.table(unmatched, "unmatched", caption, page_size=10),
+            page.table(
+                unmatched.assign(species=unmatched["name"].str.split("|").str[-1]),
+                "unmatched",
+                caption,
+                show=["species", "input", "reason"],
+                page_size=10,
+            ),
         ]
     return blocks
 
@@ -183,7 +203,7 @@ def _section(result: ResultFolder, row: pd.Series, pathways: pd.DataFrame) -> pa
     is_thinned = max(row["n_cases"], row["n_controls"]) > MOST_SAMPLES_PER_GROUP
     data = _figure_settings(run) | {
         "table": page.table_data(
-            pathways, "pathways", show=[*_PATHWAY_COLUMNS, "status"], hints=_HINTS
+            pathways, "pathways", show=[*_PATHWAY_COLUMNS, "residual_sd", "status"], hints=_HINTS
         ),
         "interval": _interval(run),
         "mostRanked": MOST_RANKED,

@@ -38,12 +38,12 @@ model {
 
   beta[1] ~ student_t(3, 0, 2.5);
   beta[2] ~ normal(1, 1);
-  beta[3 : ] ~ std_normal();
+  tail(beta, n_fixed - 2) ~ std_normal();
   sigma ~ student_t(3, 0, 2.5);
   sd_sample ~ student_t(5, 0, 2.5);
   sd_term[1] ~ student_t(5, 0, 2.5);
   sd_term[2] ~ exponential(shrinkage_rate);
-  sd_term[3 : ] ~ student_t(5, 0, 2.5);
+  tail(sd_term, n_terms - 2) ~ student_t(5, 0, 2.5);
   z_sample ~ std_normal();
   to_vector(z_pathway) ~ std_normal();
 }

@@ -67,6 +67,27 @@ def build_model(
     )
 
 
+def residual_sds(
+    model: PathwayModel, slope: float, intercepts: np.ndarray, effects: np.ndarray
+) -> np.ndarray:
+    """Each pathway's own scatter, to hold against the one sigma that the model gives them all.
+
+    By least squares, once the level that a sample's pathways share is taken off. NaN where the
+    pathway has too few values.
+    """
+    level = slope * model.fixed[:, 1]
+    if model.sample_effect:
+        fitted = intercepts[:, None] + np.outer(effects, model.varying[:, EFFECT])
+        level = (model.y - fitted).mean(axis=0, where=model.seen)
+    sds = np.full(len(model.y), np.nan)
+    for k, seen in enumerate(model.seen):
+        design, values = model.varying[seen], (model.y[k] - level)[seen]
+        coefficients, _, rank, _ = np.linalg.lstsq(design, values)
+        if len(values) > rank:
+            sds[k] = np.linalg.norm(values - design @ coefficients) / np.sqrt(len(values) - rank)
+    return sds
+
+
 def call_hits(
     estimate: np.ndarray,
     lower: np.ndarray,
