@@ -18,6 +18,7 @@ def call_coverage(
     reference_genomes: BIOMV210Format = None,
     method: str = "adaptive",
     min_genes: int = 1,
+    allow_empty: bool = False,
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
@@ -29,7 +30,8 @@ def call_coverage(
     result = coverage.call_coverage(
         Table(str(table)), references, method, min_genes, resolve_threads(threads), settings
     )
-    require_any_fitted(result.tables["species"])
+    if not allow_empty:
+        require_any_fitted(result.tables["species"])
     return result
 
 

@@ -37,6 +37,7 @@ def gene_glm(
     all_terms: bool = False,
     alpha: float = ALPHA,
     trim_pattern: str = None,
+    allow_empty: bool = False,
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
@@ -64,7 +65,8 @@ def gene_glm(
         threads=resolve_threads(threads),
         settings=settings,
     )
-    require_any_fitted(result.tables["species"])
+    if not allow_empty:
+        require_any_fitted(result.tables["species"])
     return result
 
 

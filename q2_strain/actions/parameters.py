@@ -95,6 +95,16 @@ SHARED: dict[str, Described] = {
         "the metadata's, such as '_bowtie2$'.",
     ),
     "random_seed": (Int % Range(0, None), "Fixes the random numbers, so that a run repeats."),
+    "allow_empty": (
+        Bool,
+        "Give a result even if every species is skipped, as one partition of a table may need.",
+    ),
+    "num_partitions": (
+        Int % Range(1, None),
+        "How many parts of about equal work to split the species into. They run side by side "
+        "with --parallel-config, and a resumed run keeps the finished ones. By default, one for "
+        "every 16 million non-zero cells. It changes no result.",
+    ),
     "threads": (Threads, "The threads to use; 0 or auto for every core. It changes no result."),
 }
 
@@ -117,9 +127,9 @@ def signature(function: Callable, **own: Described) -> dict[str, Any]:
 
 
 def settings_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The plain values among an action's `locals()`, for run.json. Threads change no result."""
-    plain = (str, int, float, list)
-    return {k: v for k, v in arguments.items() if isinstance(v, plain) and k != "threads"}
+    """The plain values among an action's `locals()`, for run.json, if they shape the result."""
+    plain, unrecorded = (str, int, float, list), ("threads", "allow_empty")
+    return {k: v for k, v in arguments.items() if isinstance(v, plain) and k not in unrecorded}
 
 
 def resolve_threads(threads: int | str) -> int:

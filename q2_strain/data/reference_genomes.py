@@ -1,6 +1,7 @@
 """Which reference genomes belong to which species of a table."""
 
 from q2_strain.data.features import gene_and_name
+from q2_strain.data.species_names import match_species
 from q2_strain.data.table import Table
 from q2_strain.data.wording import some
 
@@ -16,7 +17,7 @@ def match_references(table: Table, references: Table) -> dict[str, str]:
             max(pairs, key=lambda pair: len(_genes(table, pair[0]) & _genes(references, pair[1])))
         ]
     else:
-        pairs = [(name, name) for name in table.species if name in references.species]
+        pairs = list(match_species(table.species, references.species).matches.items())
     if not pairs:
         raise ValueError(
             f"The reference genomes share no gene with the table: they are of "

@@ -45,9 +45,13 @@ class ResultFolder:
         kinds = self.run["columns"][name]
         return read_tsv(self.path / f"{name}.tsv", kinds, columns)
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """`run`, less what writing a result adds."""
+        return {k: v for k, v in self.run.items() if k not in ("columns", "format_version")}
+
     def load(self) -> Result:
-        run = {k: v for k, v in self.run.items() if k not in ("columns", "format_version")}
-        return Result({name: self.table(name) for name in self.run["columns"]}, run)
+        return Result({name: self.table(name) for name in self.run["columns"]}, self.record)
 
 
 def write_result(result: Result, folder: Path) -> None:

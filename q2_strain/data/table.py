@@ -17,6 +17,7 @@ from scipy import sparse
 from q2_strain.data.features import Strata, find_strata, gene_and_name
 from q2_strain.data.wording import nearest_names
 
+ROWS = "table rows"
 CELLS_PER_READ = 1 << 21
 # Past this many passes over the file, it is cheaper to regroup it by species once.
 MOST_PASSES = 3
@@ -64,6 +65,7 @@ class Table:
         if not len(self.sample_ids) or not len(self.feature_ids):
             raise ValueError("The table is empty.")
         self._indptr = self._file["observation/matrix/indptr"][:].astype(np.int64)
+        self._annotations: dict[str, np.ndarray] = {}
         self._regrouped: _Regrouped | None = None
         self._regrouping = threading.Lock()
 
@@ -101,9 +103,13 @@ class Table:
 
     def annotation(self, name: str) -> np.ndarray | None:
         """One of those columns, for every feature."""
-        if name not in self.annotation_names:
-            return None
-        return self._file["observation/metadata"][name.replace("/", "@@SLASH@@")].asstr("utf-8")[:]
+        if name in self.annotation_names and name not in self._annotations:
+            stored = self._file["observation/metadata"][name.replace("/", "@@SLASH@@")]
+            self._annotations[name] = stored.asstr("utf-8")[:]
+        return self._annotations.get(name)
+
+    def annotations_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: self.annotation(name)[rows] for name in self.annotation_names}  # type: ignore[index]
 
     def select(self, wanted: Sequence[str] | None) -> list[str]:
         """The species that a user's `species` parameter names: all, if it names none."""
@@ -117,7 +123,7 @@ class Table:
     def dropped_rows(self) -> list[dict]:
         """The rows that are no species' gene, as entries for a result's `dropped`."""
         return [
-            {"what": "table rows", "count": count, "reason": reason}
+            {"what": ROWS, "count": count, "reason": reason}
             for reason, count in sorted(self.strata.skipped.items())
         ]
 

@@ -20,8 +20,6 @@ def write_presence(
     check_limits(table)
     calls = Coverage(table, coverage)
     rarest = rarest_count(min_prevalence, len(table.sample_ids))
-    annotations = {name: table.annotation(name) for name in table.annotation_names}
-    annotations.pop("species", None)
 
     def species_rows() -> Iterator[Rows]:
         written = 0
@@ -37,9 +35,9 @@ def write_presence(
             if not table.strata.stratified:
                 ids = ids + f"|{species}"
             written += len(kept)
-            yield Rows(
-                ids, values, {name: text[block.rows[kept]] for name, text in annotations.items()}
-            )
+            annotations = table.annotations_of(block.rows[kept])
+            annotations.pop("species", None)
+            yield Rows(ids, values, annotations)
         if not written:
             raise ValueError(
                 f"No gene is present in more than {rarest} well-covered samples and absent from "

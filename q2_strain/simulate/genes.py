@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from q2_strain.data.newick import format_newick
+from q2_strain.data.trees import Tree
+
 FULL_COVERAGE_READS = 4.0  # a gene's mean count from which nearly all genes are seen
 CORE_SHARE = 0.3
 LINEAGE_SHARE = 0.35
@@ -110,6 +113,14 @@ def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> 
     return Cohort(pd.concat(blocks), metadata)
 
 
+def clade_tree(rng: np.random.Generator, clade: pd.Series) -> Tree:
+    """A marker-gene tree: each clade's samples on a long branch of their own."""
+    codes, levels = pd.factorize(clade, sort=True)
+    parent = [-1, *[0] * len(levels), *(codes + 1)]
+    length = [0, *rng.uniform(0.8, 1.2, len(levels)), *rng.exponential(0.2, len(codes))]
+    return Tree.from_parents(parent, length, list(clade.index))
+
+
 def write_humann(table: pd.DataFrame, path: Path) -> None:
     """As `humann_join_tables` writes it, with unmapped reads and each gene's community total."""
     totals = table.groupby(table.index.str.rpartition("|").get_level_values(0)).sum()
@@ -124,3 +135,7 @@ def write_example(folder: Path, seed: int = 0) -> None:
     cohort = simulate_cohort(seed)
     write_humann(cohort.table, folder / "genefamilies.tsv")
     cohort.metadata.to_csv(folder / "metadata.tsv", sep="\t")
+    (folder / "trees").mkdir(exist_ok=True)
+    tree = clade_tree(np.random.default_rng(seed), cohort.metadata["clade"])
+    tree_file = folder / "trees" / "RAxML_bestTree.s__Exemplum_cladicum.StrainPhlAn4.tre"
+    tree_file.write_text(format_newick(tree), encoding="utf-8")

@@ -1,0 +1,90 @@
+"""The `split-table` and `split-trees` actions."""
+
+from pathlib import Path
+from typing import Any
+
+import qiime2
+from q2_types.feature_table import (
+    BIOMV210Format,
+    FeatureTable,
+    Frequency,
+    PresenceAbsence,
+    RelativeFrequency,
+)
+from qiime2.plugin import Collection, Plugin, TypeMatch
+
+from q2_strain.actions.examples import example_artifact, example_genes, run_example
+from q2_strain.actions.parameters import SHARED, signature
+from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
+
+
+def split_table(table: BIOMV210Format, num_partitions: int = None) -> BIOMV210Format:
+    from q2_strain.data.partitions import assign_species, write_partition
+    from q2_strain.data.table import Table
+
+    whole = Table(str(table))
+    groups = assign_species(whole.sizes, num_partitions)
+    parts = {f"part{number}": BIOMV210Format() for number in range(1, len(groups) + 1)}
+    for group, part in zip(groups, parts.values(), strict=True):
+        write_partition(whole, group, part.path, first=group is groups[0])
+    return parts
+
+
+def split_trees(
+    trees: StrainTreesDirectoryFormat,
+    tables: BIOMV210Format,
+    species_names: qiime2.Metadata = None,
+) -> StrainTreesDirectoryFormat:
+    from q2_strain.data.partitions import write_tree_partitions
+    from q2_strain.data.table import Table
+    from q2_strain.data.tree_folder import TreeFolder
+
+    parts: Any = {key: StrainTreesDirectoryFormat() for key in tables}
+    write_tree_partitions(
+        TreeFolder(Path(str(trees))),
+        [Table(str(table)).species for table in tables.values()],
+        species_names.to_dataframe() if species_names else None,
+        [part.path for part in parts.values()],
+    )
+    return parts
+
+
+def table_example(use: Any) -> Any:
+    table = example_genes(use)
+    return run_example(use, "split_table", ["tables"], table=table, num_partitions=2).tables
+
+
+def _trees_example(use: Any) -> None:
+    trees = example_artifact(use, "trees", "genes", "trees", "StrainTrees")
+    run_example(use, "split_trees", ["parts"], trees=trees, tables=table_example(use))
+
+
+def register(plugin: Plugin) -> None:
+    kind = TypeMatch([Frequency, RelativeFrequency, PresenceAbsence])
+    table_type, table_help = SHARED["table"]
+    plugin.methods.register_function(
+        **signature(split_table, table=(FeatureTable[kind], table_help)),
+        outputs=[("tables", Collection[FeatureTable[kind]])],
+        output_descriptions={
+            "tables": "Whole species, each part with every sample. The first also lists the rows "
+            "that belong to no species, without their values, so that results count them."
+        },
+        name="Split a table by species",
+        description="Splits a gene table into parts of about equal work, to be fitted apart.",
+        examples={"split_table": table_example},
+    )
+    plugin.methods.register_function(
+        **signature(
+            split_trees,
+            trees=(StrainTrees, "A tree for each of some species."),
+            tables=(Collection[table_type], "The parts of a table, from split-table."),
+        ),
+        outputs=[("parts", Collection[StrainTrees])],
+        output_descriptions={
+            "parts": "Each table's trees, under its species' names. The first also lists the "
+            "trees that match no species."
+        },
+        name="Match trees to the parts of a table",
+        description="Matches trees to a table's species by SGB, name or `species_names`.",
+        examples={"split_trees": _trees_example},
+    )

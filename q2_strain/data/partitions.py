@@ -1,0 +1,77 @@
+"""Splitting a table, and its trees, by species."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.features import SOLE_SPECIES
+from q2_strain.data.species_names import match_species
+from q2_strain.data.table import Table
+from q2_strain.data.tree_folder import TreeFolder, write_tree_folder
+from q2_strain.data.wording import some
+
+CELLS_PER_PARTITION = 16_000_000
+# A species' tree model takes about as long as this many cells of its gene model.
+CELLS_PER_SPECIES = 2_000_000
+
+
+def assign_species(sizes: Mapping[str, int], count: int | None) -> list[list[str]]:
+    """At most `count` groups of about equal work, given each species' non-zero cells."""
+    count = min(count or 1 + sum(sizes.values()) // CELLS_PER_PARTITION, len(sizes))
+    groups: list[list[str]] = [[] for _ in range(count)]
+    loads = [(0, index) for index in range(count)]
+    for species in sorted(sizes, key=lambda name: (-sizes[name], name)):
+        load, lightest = loads[0]
+        groups[lightest].append(species)
+        heapq.heapreplace(loads, (load + sizes[species] + CELLS_PER_SPECIES, lightest))
+    return [sorted(group) for group in groups]
+
+
+def write_partition(table: Table, species: Sequence[str], path: Path, *, first: bool) -> None:
+    """The first also lists the rows of no species, without values, so that results count them."""
+
+    def chunks() -> Iterator[Rows]:
+        for name in species:
+            block = table.block(name)
+            yield Rows(block.feature_ids, block.values, table.annotations_of(block.rows))
+        if first and table.strata.skipped:
+            others = np.delete(table.feature_ids, np.concatenate(list(table.strata.rows.values())))
+            yield Rows(others, sparse.csr_array((len(others), len(table.sample_ids))))
+
+    write_biom(path, table.sample_ids, chunks(), compress=False)
+
+
+def write_tree_partitions(
+    trees: TreeFolder,
+    groups: Sequence[Sequence[str]],
+    species_names: pd.DataFrame | None,
+    paths: Sequence[Path],
+) -> None:
+    """Each group's trees, under the table's names. The first group lists the trees left over."""
+    names = sorted(name for group in groups for name in group)
+    match = match_species(names, list(trees.files), species_names, source="the trees")
+    claimants: dict[str, list[str]] = {}
+    for name, tree in match.matches.items():
+        claimants.setdefault(tree, []).append(name)
+    if len(names) == len(trees.files) == 1 and not claimants and names == [SOLE_SPECIES]:
+        claimants = {next(iter(trees.files)): names}
+    tree_of = {found[0]: tree for tree, found in claimants.items() if len(found) == 1}
+
+    left_over = {file: f"{why}, so not used" for file, why in trees.skipped_files.items()}
+    for tree in trees.files.keys() - tree_of.values():
+        fits = f"several species of the table: {some(claimants[tree])}" if tree in claimants else ""
+        reason = f"this tree matches {fits or 'no species of the table'}; see species_names"
+        left_over[tree if tree not in names else f"{tree} (tree)"] = reason
+
+    for index, (group, path) in enumerate(zip(groups, paths, strict=True)):
+        given = (replace(trees.read(tree_of[s]), species=s) for s in group if s in tree_of)
+        lacking = {name: "no tree was given for it" for name in group if name not in tree_of}
+        write_tree_folder(
+            path, given, lacking | (dict(sorted(left_over.items())) if index == 0 else {})
+        )

@@ -1,0 +1,58 @@
+"""Joining the results of partitions, as if their species had been fitted in one run."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from q2_strain.data.results import Result, ResultFolder
+from q2_strain.data.table import ROWS
+from q2_strain.data.wording import some
+
+
+def collate(parts: Sequence[ResultFolder]) -> Result:
+    """The tables, stacked in the order of species. What spans species is left to the model."""
+    _refuse_unlike(parts)
+    names = dict.fromkeys(name for part in parts for name in part.run["columns"])
+    tables = {name: _stack([p.table(name) for p in parts if p.has(name)]) for name in names}
+    species = tables["species"]["species"]
+    if species.duplicated().any():
+        raise ValueError(f"{some(species[species.duplicated()])} is in more than one of the parts.")
+    attachments = {
+        path.relative_to(part.path).as_posix(): partial(shutil.copyfile, path)
+        for part in parts
+        for path in part.path.glob("*/*")
+    }
+    return Result(tables, parts[0].record | {"dropped": _dropped(parts)}, dict(attachments))
+
+
+def _refuse_unlike(parts: Sequence[ResultFolder]) -> None:
+    def how_made(part: ResultFolder) -> dict[str, Any]:
+        shared = {key: part.run.get(key) for key in ("action", "outcome", "samples")}
+        return shared | {k: v for k, v in part.run["settings"].items() if k != "species"}
+
+    first = how_made(parts[0])
+    for other in map(how_made, parts[1:]):
+        if unlike := sorted(k for k in first.keys() | other if first.get(k) != other.get(k)):
+            raise ValueError(f"The parts were not made alike: they differ in {some(unlike)}.")
+
+
+def _stack(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    if "species" not in pieces[0]:
+        return pieces[0]
+    # The widest piece sets the order of columns.
+    pieces = sorted([p for p in pieces if len(p)] or pieces[:1], key=lambda p: -p.shape[1])
+    stacked = pd.concat(pieces, ignore_index=True)
+    return stacked.sort_values("species", kind="stable", ignore_index=True)
+
+
+def _dropped(parts: Sequence[ResultFolder]) -> list[dict]:
+    """Every part has all of the samples, but only its own rows."""
+    rows: Counter[str] = Counter()
+    for part in parts:
+        rows.update({e["reason"]: e["count"] for e in part.run["dropped"] if e["what"] == ROWS})
+    others = [entry for entry in parts[0].run["dropped"] if entry["what"] != ROWS]
+    return others + [{"what": ROWS, "count": n, "reason": why} for why, n in sorted(rows.items())]

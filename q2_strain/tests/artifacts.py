@@ -1,0 +1,38 @@
+"""Real artifacts and metadata from small frames."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import qiime2
+
+from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.results import ResultFolder
+
+
+def table_artifact(frame, kind="Frequency"):
+    """`frame` is features × samples."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.biom"
+        rows = Rows(list(frame.index), frame.to_numpy(dtype=float))
+        write_biom(path, list(frame.columns), [rows], compress=False)
+        return qiime2.Artifact.import_data(f"FeatureTable[{kind}]", str(path), "BIOMV210Format")
+
+
+def presence_artifact(carriage, samples):
+    """One species, whose genes are g00000, g00001, …"""
+    genes = [f"g{number:05}" for number in range(len(carriage))]
+    return table_artifact(pd.DataFrame(np.asarray(carriage), genes, samples), "PresenceAbsence")
+
+
+def as_metadata(frame):
+    return qiime2.Metadata(frame.rename_axis("id"))
+
+
+def tables_of(artifact):
+    return artifact.view(ResultFolder).load().tables
+
+
+def run_of(artifact):
+    return artifact.view(ResultFolder).run

@@ -1,0 +1,48 @@
+"""Data flows one way, and loading the plugin stays light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "stats": {"stats"},
+    "data": {"data", "stats"},
+    "stan": {"stan", "stats"},
+    "simulate": {"simulate", "data", "stats"},
+    "models": {"models", "data", "stats", "stan"},
+    "reports": {"reports", "models", "data", "stats"},
+}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_a_layer_imports_only_those_below_it(layer):
+    for path in (PACKAGE / layer).rglob("*.py"):
+        for name in imports_of(path):
+            top, below = [*name.split("."), ""][:2]
+            assert top not in ("qiime2", "rachis", "q2_types"), path
+            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {"__version__"}, (path, name)
+
+
+def test_loading_the_plugin_imports_no_heavy_library():
+    script = (
+        "import sys, importlib, qiime2\n"
+        "from qiime2.sdk import PluginManager\n"
+        "PluginManager()\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    heavy = ("plotly", "cmdstanpy", "arviz", "polyagamma", "q2_strain.models", "q2_strain.reports")
+    assert "q2_strain.plugin_setup" in loaded
+    assert not [name for name in loaded if name.startswith(heavy)]
