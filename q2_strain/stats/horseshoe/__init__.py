@@ -1,0 +1,1 @@
+"""Regression on all genes at once under the regularised horseshoe prior."""
