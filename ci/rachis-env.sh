@@ -15,7 +15,7 @@ site=$("$prefix/bin/python" -c 'import sysconfig; print(sysconfig.get_path("pure
 cp "$here/qiime2_alias.py" "$site/qiime2.py"
 
 before=$("${pip[@]}" freeze --all | sort)
-"${pip[@]}" install -q --no-compile -e "$here/.."
+flock "$here/../pyproject.toml" "${pip[@]}" install -q --no-compile -e "$here/.."
 changed=$(comm -23 <(echo "$before") <("${pip[@]}" freeze --all | sort))
 if [ -n "$changed" ]; then
   printf 'Installing the plugin replaced:\n%s\n' "$changed" >&2

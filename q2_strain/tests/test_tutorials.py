@@ -21,9 +21,9 @@ def blocks(page, language):
 def environment(tmp_path_factory):
     """This Python's commands, with a plugin list that no earlier run has cached."""
     return {
-        **{name: value for name, value in os.environ.items() if name != "CONDA_PREFIX"},
+        **{name: value for name, value in os.environ.items() if name != "Q2CLIDEV"},
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "XDG_CONFIG_HOME": str(tmp_path_factory.mktemp("config")),
+        "CONDA_PREFIX": str(tmp_path_factory.mktemp("prefix")),
     }
 
 
