@@ -78,7 +78,7 @@ def run_r(script: str, *arguments: object) -> dict[str, float]:
     """Run R code on one thread. It gives figures back with `report("name", value)`."""
     preamble = (
         "args <- commandArgs(TRUE)\n"
-        'report <- function(name, value) cat("\\nFIGURE", name, format(value, digits = 12), "\\n")\n'
+        'report <- \\(name, value) cat("\\nFIGURE", name, sprintf("%.12g\\n", value))\n'
     )
     done = subprocess.run(
         [RSCRIPT, "-", *map(str, arguments)],
