@@ -60,7 +60,10 @@ def pathway_effects(
         ),
     ]
     dropped = join.dropped + [{"what": w, "count": int(n), "reason": why} for w, n, why in losses]
-    run = {"action": "pathway-effects", "settings": (settings or {}) | asdict(options)}
+    run: dict[str, Any] = {
+        "action": "pathway-effects",
+        "settings": (settings or {}) | asdict(options),
+    }
     run |= study.describe(join.alignment) | {"dropped": [e for e in dropped if e["count"]]}
 
     def copy(name: str, destination: Path) -> None:  # keeps the spool until the result goes
