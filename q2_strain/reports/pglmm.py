@@ -20,7 +20,7 @@ _SPECIES_COLUMNS = [
     *("q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k", "root", "note"),
 ]
 _HINTS = {
-    "verdict": "clear: elpd_diff is over both 4 and twice elpd_se. unclear: it is only positive.",
+    "verdict": "clear: elpd_diff is over both 4 and twice elpd_se. unclear: only positive, or unreliable.",
     "elpd_diff": "How much better each left-out sample is predicted with the tree than without.",
     "p_value": "The score test of no lineage effect. q_value corrects it across species.",
     "r2": "The lineage's share of the variance that the covariates leave.",

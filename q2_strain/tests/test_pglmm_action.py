@@ -143,6 +143,14 @@ def test_group_keeps_case_mix_from_passing_for_lineage():
     assert row["verdict"] in ("none", "unclear") and row["p_value"] > 0.05
 
 
+def test_one_wild_outcome_gives_no_clear_verdict():
+    rng = np.random.default_rng(0)
+    tree = simulate.random_tree(100, rng)
+    row = row_of(tree, pd.DataFrame({"y": [1e4, *rng.normal(size=99)]}, list(tree.names)))
+    assert row["elpd_diff"] > max(4, 2 * row["elpd_se"]) and row["pareto_k"] > 0.7
+    assert row["verdict"] == "unclear"
+
+
 def test_offsets(small):
     tree, metadata = small
     shifted = metadata.assign(y=metadata["y"] + 100 * metadata["x"], x=100 * metadata["x"])

@@ -45,10 +45,13 @@ class NamedClades:
 
 def species_row(fit: Comparison, p_value: float) -> dict[str, Any]:
     summaries = fit.pglmm.summaries
+    pareto_k = np.fmax(fit.pglmm.loo.pareto_k, fit.base.loo.pareto_k)
     row: dict[str, Any] = {"verdict": fit.verdict or ""}
+    # One wild outcome, such as a typing slip, can make a large gain that means nothing.
+    if fit.verdict == "clear" and (pareto_k > HIGH_PARETO_K).any() and not p_value < 0.05:
+        row["verdict"] = "unclear"
     for name in ("sigma_phylo", "sigma_resid", "r2"):
         row[name] = float(summaries[name].mean) if name in summaries else np.nan
-    pareto_k = np.fmax(fit.pglmm.loo.pareto_k, fit.base.loo.pareto_k)
     return row | {
         "elpd_pglmm": fit.pglmm.loo.elpd.sum(),
         "elpd_base": fit.base.loo.elpd.sum(),
