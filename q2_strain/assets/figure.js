@@ -158,6 +158,7 @@
       const { data, layout: { height = 380, ...layout } } = asText(withBars(figure));
       plot.style.height = `${height}px`;
       await Strain.load("assets/plotly.min.js");
+      await new Promise((resume) => setTimeout(resume)); // Lets the page respond between figures.
       await Plotly.react(plot, data, { template: look(), autosize: true, ...layout }, CONFIG);
       if (plot._fullLayout.height !== height) await Plotly.relayout(plot, { autosize: true });
       if (width === null) listen();

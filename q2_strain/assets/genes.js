@@ -145,6 +145,7 @@ Strain.widget("carriage", (parent, data) => {
     figure.caption.textContent = [
       rows.length ? `Carriage of the top genes, and their effects with ${data.interval} intervals.` : "No gene passes these limits.",
       tests.length > 1 ? "The effects are those of the plain test." : "",
+      rows.some(({ method }) => method === "firth") ? "A rare gene's q is from Firth's likelihood-ratio test, and is more exact than its interval." : "",
       view.byBlock && rows.some(({ n_genes }) => n_genes > 1) ? "“+2” marks a row that also stands for two genes with nearly the same carriage." : "",
       columns.includes("block_size") ? "“block” counts all genes that go with this one (r² > 0.7): tens suggest a mobile element, hundreds a clade." : "",
       rows.length < view.max_genes && genes.length < data.tested ? `This figure draws from the top ${format(genes.length)} of ${format(data.tested)} genes.` : "",

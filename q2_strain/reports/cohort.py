@@ -6,11 +6,12 @@ import pandas as pd
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.reports import coverage as coverage_report
-from q2_strain.reports import gene_wording, opening, page, pglmm
+from q2_strain.reports import gene_wording, opening, page, pglmm, pglmm_figures
 from q2_strain.reports import genes as gene_report
 from q2_strain.reports.gene_calls import GeneCalls
 from q2_strain.reports.gene_figures import hits_by_species, overall_figures
 
+MOST_SPECIES_DRAWN = 20
 _LINKS = {
     "species": None,
     "n_well_covered": coverage_report.TAB,
@@ -54,7 +55,7 @@ def write_cohort_report(
             page_size=10,
         ),
         *gene_report.call_tables(calls),
-        *(pglmm.overview(fit) if fit else ()),
+        *(_lineages(fit, species["lineage"]) if fit else ()),
         page.heading("All genes"),
         *hits_by_species(calls),
         *overall_figures(calls, calls.genes),
@@ -83,7 +84,7 @@ def _opening(
         clear = trees.loc[trees["verdict"] == "clear", "species"]
         tiles = {"species with a lineage effect": len(clear)} | tiles
         doubts = pglmm.warnings(fit)
-        if both := list(clear[clear.isin(calls.blocks("gene")["species"])]):
+        if both := list(clear[clear.isin(calls.called("gene")["species"])]):
             doubts.append(
                 f"A lineage effect and genes on their own, in {opening.some(both)}. A tree from "
                 "gene content is partly made of those genes, so its effect may be theirs."
@@ -115,6 +116,20 @@ def _opening(
         ],
         "opening",
     )
+
+
+def _lineages(fit: ResultFolder, species: pd.DataFrame) -> list[page.Block]:
+    """The lineage report's overview, folded behind its top species if it is long."""
+    fitted = species[species["status"] == "fitted"]
+    if len(fitted) <= MOST_SPECIES_DRAWN:
+        return pglmm.overview(fit)
+    top = pglmm_figures.gains(fitted.nlargest(MOST_SPECIES_DRAWN, "elpd_diff"))
+    caption = f"The {MOST_SPECIES_DRAWN} largest gains, with 50% and 95% intervals."
+    return [
+        page.heading("The strongest lineage effects"),
+        page.figure(top, "top-elpd-gains", caption),
+        page.folded(f"All {len(fitted):,} lineage fits", *pglmm.overview(fit)),
+    ]
 
 
 def _summary(species: dict[str, pd.DataFrame]) -> pd.DataFrame:

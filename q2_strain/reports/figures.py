@@ -119,13 +119,14 @@ def thin(x: ArrayLike, y: ArrayLike, limit: int = 3000) -> NDArray[np.intp]:
     """
     points = np.array([x, y], dtype=float)
     kept = np.flatnonzero(np.isfinite(points).all(axis=0))
-    cells = 512
+    if len(kept) <= limit:
+        return kept
+    across, up = ((axis - axis.min()) / (np.ptp(axis) or 1) for axis in points.take(kept, axis=1))
+    cells = 8 * int(np.sqrt(limit))
     while len(kept) > limit:
-        left = points[:, kept]
-        span = np.ptp(left, axis=1, keepdims=True)
-        across, up = (left - left.min(axis=1, keepdims=True)) / np.where(span > 0, span, 1)
         cell = (across * cells).astype(int) * (cells + 1) + (up * cells).astype(int)
-        kept = kept[~pd.Index(cell).duplicated()]
+        first = ~pd.Index(cell).duplicated()
+        kept, across, up = kept[first], across[first], up[first]
         cells = cells * 3 // 4
     return kept
 

@@ -43,7 +43,7 @@ class GeneCalls:
         genes["weakness"] = self._weakness(genes)
         by_species = pd.factorize(genes["species"], sort=True)[0]
         genes = genes.take(np.lexsort((genes["weakness"], genes["tier"], by_species)))
-        genes = genes.reset_index(drop=True)
+        genes.index = pd.RangeIndex(len(genes))
         stored = effects.table("carriage").set_index("feature_id")["carriage"]
         genes["carriage"] = genes["feature_id"].map(stored)
         genes["label"] = genes["name"]
@@ -68,13 +68,16 @@ class GeneCalls:
     def of(self, species: str) -> pd.DataFrame:
         return self.genes.iloc[self.rows[species]]
 
-    def blocks(self, kind: str) -> pd.DataFrame:
-        """The lead gene of each block with this kind of call, strongest first."""
-        called = self.genes[self.genes["kind"] == kind]
-        members = called.groupby("lead")["gene"]
+    def called(self, kind: str) -> pd.DataFrame:
+        return self.genes[self.genes["tier"] == list(CALLS).index(kind)]
+
+    def blocks(self, kind: str, most: int) -> tuple[pd.DataFrame, int]:
+        """The lead genes of the strongest blocks with this kind of call, and how many there are."""
+        called = self.called(kind)
         leads = called.loc[called.index == called["lead"]]
-        leads = leads.assign(n_genes=members.size(), genes=members.agg(" ".join))
-        return leads.sort_values("weakness", kind="stable")
+        top = leads.sort_values("weakness", kind="stable")[:most]
+        members = called[called["lead"].isin(top.index)].groupby("lead")["gene"]
+        return top.assign(n_genes=members.size(), genes=members.agg(" ".join)), len(leads)
 
     def for_table(self, genes: pd.DataFrame) -> pd.DataFrame:
         """These rows with the result's own columns, and their block's lead gene by name."""

@@ -9,7 +9,8 @@ from q2_strain.reports import page
 from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, histogram, stacked_bars, thin
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 
-MOST_POINTS_A_CALL = 800
+# For each call. A report of many species draws fewer on each one's page, to stay small.
+MOST_POINTS, FEWEST_POINTS, POINTS_OVER_ALL_SPECIES = 1_000, 250, 40_000
 MOST_SPECIES_DRAWN = 20
 P_VALUE_BINS = 20
 HEIGHT = 380
@@ -26,7 +27,7 @@ def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Block]:
         return [_shrinkage(calls, genes)]
     if genes["p_lineage"].isna().all():
         return [page.row(_volcano(calls, genes), _p_values(genes))]
-    return [page.row(_volcano(calls, genes), _two_tests(genes)), _p_values(genes)]
+    return [page.row(_volcano(calls, genes), _two_tests(calls, genes)), _p_values(genes)]
 
 
 def hits_by_species(calls: GeneCalls) -> list[page.Block]:
@@ -47,15 +48,23 @@ def _surprise(p_values: pd.Series) -> np.ndarray:
 
 
 def _scatter(
-    genes: pd.DataFrame, x: np.ndarray, y: np.ndarray, titles: tuple[Any, Any], guides: list
+    calls: GeneCalls,
+    genes: pd.DataFrame,
+    x: np.ndarray,
+    y: np.ndarray,
+    titles: tuple[Any, Any],
+    guides: list,
 ) -> dict[str, Any]:
     several_species = genes["species"].iat[0] != genes["species"].iat[-1]
-    tiers = genes["tier"].to_numpy()
+    share = POINTS_OVER_ALL_SPECIES // (1 if several_species else len(calls.rows))
+    most = min(max(share, FEWEST_POINTS), MOST_POINTS)
+    texts = [genes[name].to_numpy() for name in ("gene", "label", "species")[: 2 + several_species]]
+    tiers = np.where(np.isfinite(x) & np.isfinite(y), genes["tier"], -1)
     traces = []
     for tier, (call, colour) in reversed(list(enumerate(CALLS.items()))):
-        rows = np.flatnonzero((tiers == tier) & np.isfinite(x) & np.isfinite(y))
-        drawn = rows[thin(x[rows], y[rows], MOST_POINTS_A_CALL)]
-        hover = genes[["gene", "label", "species"][: 2 + several_species]].take(drawn)
+        rows = np.flatnonzero(tiers == tier)
+        drawn = rows[thin(x[rows], y[rows], most)]
+        hover = zip(*(text[drawn] for text in texts), strict=True)
         traces.append(
             {
                 "type": "scatter",
@@ -64,7 +73,7 @@ def _scatter(
                 "legendrank": tier,
                 "x": _five_digits(x[drawn]),
                 "y": _five_digits(y[drawn]),
-                "text": ["\n".join(filter(None, lines)) for lines in hover.to_numpy()],
+                "text": ["\n".join(filter(None, lines)) for lines in hover],
                 "marker": {"color": colour, "size": 5 if call == "none" else 7, "opacity": 0.8},
                 "hovertemplate": "%{text}<extra></extra>",
             }
@@ -88,17 +97,17 @@ def _log_title(test: str) -> dict[str, str]:
 
 def _volcano(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
     x, y = genes["estimate"].to_numpy(), _surprise(genes["p_value"])
-    figure = _scatter(genes, x, y, (effect_title(calls), _log_title("")), [guide(x=0)])
+    figure = _scatter(calls, genes, x, y, (effect_title(calls), _log_title("")), [guide(x=0)])
     return page.figure(figure, "volcano", "Each gene's effect, and its evidence in the plain test.")
 
 
-def _two_tests(genes: pd.DataFrame) -> page.Block:
+def _two_tests(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
     x, y = _surprise(genes["p_value"]), _surprise(genes["p_lineage"])
     reach = float(np.fmax.reduce(np.minimum(x, y)))
     diagonal = guide(x=0) | {"yref": "y", "x1": reach, "y1": reach}
     titles = (_log_title(", plain"), _log_title(", adjusted for lineage"))
     caption = "A gene that only marks an associated lineage falls far below the diagonal."
-    return page.figure(_scatter(genes, x, y, titles, [diagonal]), "gene-or-lineage", caption)
+    return page.figure(_scatter(calls, genes, x, y, titles, [diagonal]), "gene-or-lineage", caption)
 
 
 def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
@@ -106,7 +115,7 @@ def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
     y = np.abs(x) / genes["std_error"].to_numpy()
     titles = (f"{effect_title(calls)}, posterior mean", "Posterior SDs from zero")
     caption = "The horseshoe shrinks every effect to zero, but for those that the data insist on."
-    return page.figure(_scatter(genes, x, y, titles, [guide(x=0)]), "effects", caption)
+    return page.figure(_scatter(calls, genes, x, y, titles, [guide(x=0)]), "effects", caption)
 
 
 def _p_values(genes: pd.DataFrame) -> page.Block:

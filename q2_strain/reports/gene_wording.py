@@ -33,7 +33,7 @@ def findings(calls: GeneCalls) -> list[str]:
     if calls.is_horseshoe:
         hits = _called(calls, "gene", "with the outcome when all genes are fitted jointly")
         hits += _called(
-            calls, "block", "with it together, though no one of them can be singled out"
+            calls, "block", "with the outcome together, though no one of them can be singled out"
         )
         doubted = int(calls.genes["outlier_driven"].sum())
         tail = [
@@ -55,7 +55,7 @@ def findings(calls: GeneCalls) -> list[str]:
 
 def _called(calls: GeneCalls, call: str, how: str) -> list[str]:
     """The sentence "5 genes in 3 blocks go `how` (in E. coli).", if any gene has this call."""
-    genes = calls.genes.loc[calls.genes["kind"] == call, ["species", "lead"]]
+    genes = calls.called(call)
     if genes.empty:
         return []
     blocks = genes["lead"].nunique()

@@ -17,7 +17,7 @@ from q2_strain.reports.opening import count, opening, outcome_levels
 TAB = "Genes"
 SCRIPTS = ["genes.js"]
 # Beyond these, a report grows slow to write and to open. The artifact has every row.
-MOST_ROWS = 150_000
+MOST_ROWS = 100_000
 MOST_ROWS_A_TABLE = 30_000
 MOST_BLOCKS_LISTED = 1_000
 FEWEST_GENES_KEPT = 100
@@ -79,16 +79,16 @@ def call_tables(calls: GeneCalls) -> list[page.Block]:
     shown += ["lower", "upper", "q_value", *["q_lineage"] * calls.has_lineage_test]
     blocks = []
     for call, title in titles.items():
-        leads = calls.blocks(call)
+        leads, total = calls.blocks(call, MOST_BLOCKS_LISTED)
         if leads.empty:
             continue
         caption = "Strongest first." + calls.uses_presence * (
             " Genes that nearly the same samples carry, as a mobile element's are, share a row."
         )
-        if len(leads) > MOST_BLOCKS_LISTED:
-            caption += f" These are the first {MOST_BLOCKS_LISTED:,} of {len(leads):,} rows."
+        if total > len(leads):
+            caption += f" These are the first {len(leads):,} of {total:,} rows."
         table = page.table(
-            calls.for_table(leads[:MOST_BLOCKS_LISTED]),
+            calls.for_table(leads),
             f"{call}-calls",
             caption,
             show=_on_screen(calls, shown, leads),
@@ -190,7 +190,8 @@ def _heatmap(
 def _drawable(calls: GeneCalls, genes: pd.DataFrame, selection: Selection) -> pd.DataFrame:
     """The genes that the page can draw: enough for the selection, by block or gene by gene."""
     sizes = genes["lead"].value_counts()
-    genes = genes.dropna(subset=["carriage", "estimate"]).sort_values("lead", kind="stable")
+    genes = genes[genes["carriage"].notna() & genes["estimate"].notna()]
+    genes = genes.sort_values("lead", kind="stable")
     tests = genes.filter(["q_value", "q_lineage"]).dropna(axis=1, how="all")
     fails = (genes["estimate"].abs() < selection.min_effect) | (tests.min(axis=1) > selection.max_q)
     most = max(selection.max_genes, FEWEST_GENES_KEPT)
@@ -203,4 +204,4 @@ def _drawable(calls: GeneCalls, genes: pd.DataFrame, selection: Selection) -> pd
         reach = Z_95 * genes["std_error"]
         genes = genes.assign(lower=genes["estimate"] - reach, upper=genes["estimate"] + reach)
     kept = ["gene", "label", "kind", "estimate", "lower", "upper", "lead", "n_genes", "carriage"]
-    return genes.filter([*kept, "block_size", *tests.columns])
+    return genes.filter([*kept, "method", "block_size", *tests.columns])

@@ -12,6 +12,7 @@ local file. `report.page` is playwright's page; call `report.settle()` after act
 
 import shutil
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Report:
         self.errors = []
         self.requests = []
         self.files = []
+        self.seconds_to_open = None
         page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
         page.on("dialog", self._refuse_dialog)
@@ -102,9 +104,11 @@ def open_report(source, width=1400, scale=1):
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         window = {"width": width, "height": 900}
         report = Report(browser.new_page(viewport=window, device_scale_factor=scale, offline=True))
+        start = time.perf_counter()
         report.page.goto((Path(source) / "index.html").resolve().as_uri())
         assert report.errors == []
         report.settle()
+        report.seconds_to_open = time.perf_counter() - start
         yield report
         browser.close()
     assert report.errors == []
