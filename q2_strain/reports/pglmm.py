@@ -20,7 +20,7 @@ _SPECIES_COLUMNS = [
     *("q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k", "root", "note"),
 ]
 _HINTS = {
-    "verdict": "clear: elpd_diff is over both 4 and twice elpd_se. unclear: only positive, or unreliable.",
+    "verdict": "clear: elpd_diff is reliably over 4 and twice elpd_se. unclear: only positive.",
     "elpd_diff": "How much better each left-out sample is predicted with the tree than without.",
     "p_value": "The score test of no lineage effect. q_value corrects it across species.",
     "r2": "The lineage's share of the variance that the covariates leave.",
@@ -224,10 +224,11 @@ def _checks_tab(
     if "histogram" in checks:
         figure = pglmm_figures.predictive(checks["histogram"], outcome, "tips")
         predictive.append(page.figure(figure, "check-outcomes", f"The outcome's spread. {band}"))
-    correlation = own["correlation"]
+    correlation, dropped = own["correlation"], own["dropped"][["count", "reason"]].to_numpy()
     diagnostics = {
         "Largest R-hat": f"{row['rhat']:.4f}",
-        "Smallest ESS": f"{row['ess']:,.0f} of {row['draws']:,.0f} draws",
+        "Smallest ESS": f"{row['ess']:,.0f}",
+        "Draws of the PGLMM": f"{row['draws']:,.0f}",
         "Sweeps for each draw": f"{row['thinning']:.0f}",
         "Root": row["root"] or "none",
         **({"Note": row["note"]} if row["note"] else {}),
@@ -253,5 +254,5 @@ def _checks_tab(
         page.heading("Parameters and convergence"),
         page.facts(diagnostics),
         page.table(own["parameters"], "parameters", "With 95% intervals.", show=shown),
-        page.table(own["dropped"], "dropped", "Not in this fit.", show=["count", "reason"]),
+        page.bullets(f"{count(n, 'sample')} not in this fit: {why}." for n, why in dropped),
     ]

@@ -1,29 +1,21 @@
 """The PGLMM's Stan engine."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from q2_strain.stan import runner
-from q2_strain.stats.pglmm.correlation import Correlation
-from q2_strain.stats.pglmm.engines import Block, Plan, compiled_model, log_lik_of_draws
-from q2_strain.stats.pglmm.problem import Problem
+from q2_strain.stats.pglmm.engines import Block, Engine, Plan, log_lik_of_draws
 
 
-class StanEngine:
+class StanEngine(Engine):
     max_effort = 4
 
-    def __init__(
-        self,
-        problem: Problem,
-        correlation: Correlation | None,
-        rng: np.random.Generator,
-        threads: int,
-    ) -> None:
-        self._model = model = compiled_model(problem, correlation)
-        self._rng, self._threads = rng, threads
+    def _data(self) -> dict[str, Any]:
+        problem, model = self._problem, self._model
         n_branches = len(model.branches.parent) if model.has_lineage else 0
-        self._data = {
+        return {
             "n": len(problem.outcome),
             "is_binary": int(problem.is_binary),
             "outcome": problem.outcome,
@@ -44,7 +36,7 @@ class StanEngine:
     def run(self, plan: Plan) -> Iterator[Block]:
         draws = runner.sample(
             "pglmm",
-            self._data,
+            self._data(),
             ["scales", "coefficients", "effects"],
             chains=plan.chains,
             draws=plan.draws * plan.effort,

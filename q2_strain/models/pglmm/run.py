@@ -104,9 +104,11 @@ def across_species(
         species["q_value"] = benjamini_hochberg(species["p_value"])
     # A sample that is in the metadata but lacks a species has not been left out of anything.
     lost = tables["dropped"].query("not reason.str.startswith('in the metadata')", engine="python")
-    what = "tips" if len(species) == 1 else "tips, over all species"
+    scope = "" if len(species) == 1 else " (summed over species)"
     totals = lost.groupby("reason")["count"].sum()
-    dropped = [{"what": what, "count": int(n), "reason": why} for why, n in totals.items()]
+    dropped = [
+        {"what": "tips", "count": int(n), "reason": why + scope} for why, n in totals.items()
+    ]
     return Result({**tables, "species": species}, {**run, "dropped": dropped}, attachments)
 
 
@@ -116,14 +118,13 @@ def _match(
     is_matrix = isinstance(source, Distances)
     names = source.names if isinstance(source, Distances) else source.tree.names
     called = "the distance matrix" if is_matrix else "the tree"
-    if species != SOLE_SPECIES:
-        called += f" of {species}"
     try:
         return study.match(names, trim_pattern, called)
     except ValueError as error:
         ids = list(trim_ids(names, trim_pattern, called))
         if study.y.index.isin(ids).any() or study.unusable.index.isin(ids).any():
-            raise
+            prefix = "" if species == SOLE_SPECIES else f"{species}: "
+            raise ValueError(f"{prefix}{error}") from None
         raise Skip(str(error)) from None  # it may be a species that only other cohorts carry
 
 

@@ -1,8 +1,8 @@
 """The native sampler, and the blocks of draws that it and any other engine hand over."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Block:
     divergences: int = 0
 
 
-class Engine(Protocol):
+class Engine(ABC):
     max_effort: int
 
     def __init__(
@@ -58,7 +58,10 @@ class Engine(Protocol):
         threads: int,
     ) -> None:
         """With no correlation it fits the base model."""
+        self._problem, self._model = problem, compiled_model(problem, correlation)
+        self._rng, self._threads = rng, threads
 
+    @abstractmethod
     def run(self, plan: Plan) -> Iterator[Block]:
         """Warm up, then draw."""
 
@@ -118,19 +121,9 @@ def log_lik_of_draws(
     return out
 
 
-class NativeEngine:
+class NativeEngine(Engine):
     max_effort = 64
-
-    def __init__(
-        self,
-        problem: Problem,
-        correlation: Correlation | None,
-        rng: np.random.Generator,
-        threads: int,
-    ) -> None:
-        self._model = compiled_model(problem, correlation)
-        self._rng, self._threads = rng, threads
-        self._chains: list[tuple[np.random.Generator, steps.Chain]] = []
+    _chains: Sequence[tuple[np.random.Generator, steps.Chain]] = ()
 
     def run(self, plan: Plan) -> Iterator[Block]:
         """A later run carries on from where the one before it stopped."""
