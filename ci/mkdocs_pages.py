@@ -1,13 +1,24 @@
-"""MkDocs hook that writes the manual's reference page from the plugin itself."""
+"""MkDocs hook that adds the README as the front page, and a reference written from the plugin."""
 
 import html
 import inspect
+from pathlib import Path
 
 from mkdocs.structure.files import File
 from qiime2.sdk import PluginManager
 
 
 def on_files(files, config):
+    root = Path(config.config_file_path).parent
+    pages = {"reference.md": reference()}
+    for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md"):
+        pages[name] = (root / name).read_text().replace("](docs/", "](")
+    for name, content in pages.items():
+        files.append(File.generated(config, name, content=content))
+    return files
+
+
+def reference():
     plugin = PluginManager().get_plugin(id="strain")
     sections = [
         "# Reference",
@@ -24,8 +35,7 @@ def on_files(files, config):
             ],
         ),
     ]
-    files.append(File.generated(config, "reference.md", content="\n\n".join(sections)))
-    return files
+    return "\n\n".join(sections)
 
 
 def action_section(action):

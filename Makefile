@@ -1,0 +1,80 @@
+SHELL := bash
+.SHELLFLAGS := -eo pipefail -c
+MAKEFLAGS += --no-print-directory
+
+BIN := .venv/bin
+PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist loadfile
+# What today's framework runs. Its environment has no qiime command.
+RACHIS_TESTS ?= -m "not cli and not stan and not browser and not packaging"
+
+# The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.
+ACTIVATE := export CONDA_PREFIX="$(CURDIR)/.venv" PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.PHONY: browser clean demo dist docs env install lint test test-rachis
+
+env:
+	@$(MAKE) -j4 .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser
+
+demo: .venv/.ready
+	rm -rf demo
+	$(ACTIVATE) && qiime dev refresh-cache 2>/dev/null
+	$(BIN)/python -m q2_strain.simulate genes demo
+	$(ACTIVATE) && cd demo && qiime tools import --type 'FeatureTable[Frequency]' \
+	  --input-format StrainHumannFormat --input-path genefamilies.tsv --output-path table.qza
+	$(ACTIVATE) && cd demo && qiime strain analyze --i-table table.qza --m-metadata-file metadata.tsv \
+	  --p-outcome status --p-covariates age sex --output-dir results
+	$(ACTIVATE) && cd demo && qiime tools export --input-path results/report.qzv --output-path report
+	@echo "Open $(CURDIR)/demo/report/index.html in a browser."
+
+test test-rachis: export OMP_NUM_THREADS := 1
+test: env
+	@$(MAKE) lint test-rachis
+	$(ACTIVATE) && qiime dev refresh-cache 2>/dev/null
+	source ci/activate-cmdstan.sh && $(ACTIVATE) && python $(PYTEST)
+
+test-rachis: .venv-rachis/.ready
+	.venv-rachis/bin/python $(PYTEST) $(RACHIS_TESTS)
+
+lint: .venv/.ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+docs: .venv/.ready
+	$(BIN)/mkdocs build --strict
+
+dist: .venv/.ready
+	$(BIN)/python -m build
+
+# Into the QIIME 2 environment that is active.
+install:
+	python -m pip install .
+
+clean:
+	rm -rf build demo dist site
+
+# This QIIME 2 release fails on Python 3.12. The lock is for the egg-info that both installs write.
+.venv/.ready: pyproject.toml ci/framework-requirements.txt ci/debian-qiime.sha256
+	test -x $(BIN)/pip || python3.11 -m venv .venv || \
+	  { rm -rf .venv && ci/conda-create.sh .venv python=3.11 pip; }
+	flock pyproject.toml $(BIN)/pip --disable-pip-version-check install -q \
+	  -r ci/framework-requirements.txt -e '.[dev]'
+	ci/debian-qiime.sh .venv qiime q2cli q2-types
+	printf '#!%s\nfrom q2cli.__main__ import qiime\nqiime()\n' "$(CURDIR)/$(BIN)/python" >$(BIN)/qiime
+	chmod +x $(BIN)/qiime
+	touch $@
+
+.cmdstan/.ready:
+	test -d .cmdstan/bin/cmdstan || ci/conda-create.sh .cmdstan cmdstan=2.39
+	touch $@
+
+.venv-rachis/.ready: pyproject.toml ci/rachis-constraints.txt ci/rachis-env.sh ci/qiime2_alias.py
+	rm -rf .venv-rachis
+	ci/rachis-env.sh .venv-rachis
+	touch $@
+
+browser:
+	@if command -v chromium >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ]; then \
+	  apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium >/dev/null; \
+	else echo "The reports' tests need Chromium: sudo apt-get install chromium"; fi
