@@ -44,7 +44,8 @@ def found(
 def omissions(sentences: Sequence[str], species: pd.DataFrame | None) -> page.Block:
     blocks = [page.bullets(sentences)] if sentences else []
     if species is not None and (skipped := species["status"] != "fitted").any():
-        caption = f"{species.loc[skipped, 'species'].nunique():,} species not fitted."
+        caption = f"{species.loc[skipped, 'species'].nunique():,} species not fitted"
+        caption += ", at one step or more." if "step" in species else "."
         reasons = species.loc[skipped].filter(["species", "step", "status", "reason"])
         blocks.append(page.table(reasons, "skipped", caption, page_size=5, links={"species": None}))
     title = page.heading("What was left out, and why")
