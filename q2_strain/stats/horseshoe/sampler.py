@@ -22,7 +22,13 @@ from q2_strain.stats.horseshoe.problem import (
     start_chain,
 )
 from q2_strain.stats.horseshoe.rows import assign, subtract
-from q2_strain.stats.horseshoe.scales import amplify, update_sigma, update_slab, update_tau
+from q2_strain.stats.horseshoe.scales import (
+    amplify,
+    trade_tau_for_slab,
+    update_sigma,
+    update_slab,
+    update_tau,
+)
 from q2_strain.stats.polya_gamma import draw_polya_gamma
 from q2_strain.stats.posterior import Draws
 from q2_strain.stats.threads import chunks, map_threads
@@ -85,6 +91,7 @@ def _advance(
         update_together(problem, chain, largest, rng)
         for move in range(TAU_MOVES):
             update_tau(problem, chain, rng, problem.binary and move > 0)
+        trade_tau_for_slab(problem, chain, rng)
         update_slab(chain, rng)
         if problem.binary:
             amplify(problem, chain, rng)

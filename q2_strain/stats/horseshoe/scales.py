@@ -21,6 +21,8 @@ from q2_strain.stats.horseshoe.rows import subtract, total, weighted_products
 # The square of the local scale, in its gene's standard errors, at which genes stop following τ.
 FOLLOWING_LIMIT = 3.0
 METROPOLIS_STEPS = 6
+# A model is dense when the prior expects this many genes in the slab.
+DENSE = 20
 
 
 @kernel
@@ -148,6 +150,48 @@ def amplify(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
             values[place] *= stretch
     chain.scales[TAU] *= stretch
     chain.scales[SLAB] *= stretch
+
+
+@kernel
+def trade_tau_for_slab(problem: Problem, chain: Chain, rng: np.random.Generator) -> None:
+    """Move between few large effects and many small ones, at the same total variance.
+
+    Every λ_j and standardised effect is held. This costs a pass over the genes, so it is tried
+    only to or from a dense model, where too many genes stay for `update_tau` to go far.
+    """
+    effects, local = chain.effects, chain.local
+    tau, slab = chain.scales[TAU], chain.scales[SLAB]
+    ratio = tau / slab
+    new_ratio = ratio * math.exp(math.exp(0.5 - 2 * rng.random()) * rng.standard_normal())
+    if max(ratio, new_ratio) * len(local) < DENSE:
+        return
+    # An effect's prior variance is c² r / (1 + r), for r = τ / c.
+    new_slab = slab * math.sqrt((1 + 1 / new_ratio) / (1 + 1 / ratio))
+    stretch = new_ratio * new_slab / tau
+
+    proposed, change = np.empty_like(effects), np.empty_like(chain.residual)
+    change.fill(0)
+    for gene in range(len(local)):
+        precision = local[gene] ** -2
+        growth = (precision + slab**-2) / (precision / stretch**2 + new_slab**-2)
+        proposed[gene] = effects[gene] * math.sqrt(growth)
+        subtract(change, effects[gene] - proposed[gene], problem.genes[gene])
+    if problem.binary:
+        gain = _logistic_density(problem, chain, 1.0, change)
+        gain -= _logistic_density(problem, chain, 0.0, change)
+    else:
+        square, cross = weighted_products(change, chain.weights, chain.residual)
+        gain = cross - 0.5 * square
+    scale = problem.global_scale * chain.scales[SIGMA]
+    gain += _log_half_cauchy(tau * stretch, scale) - _log_half_cauchy(tau, scale)
+    gain += math.log(stretch) + _log_slab_prior(new_slab) - _log_slab_prior(slab)
+
+    if rng.random() < math.exp(gain):
+        subtract(chain.residual, 1.0, change)
+        chain.scales[TAU], chain.scales[SLAB] = tau * stretch, new_slab
+        for gene in range(len(local)):
+            effects[gene] = proposed[gene]
+            local[gene] *= stretch
 
 
 @kernel
