@@ -1,5 +1,6 @@
 """The `happi` action."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def happi(
         "quality": quality or [],
         "quality_reversed": quality_reversed or [],
     }
-    used = [variable, epsilon_column, *(name for names in columns.values() for name in names)]
+    used = [variable, epsilon_column or "", *chain(*columns.values())]
     samples = None if sample_metadata is None else sample_metadata.to_dataframe()
     known = join_samples(metadata.to_dataframe(), samples, sample_column, used, trim_pattern)
     genes, transposed = open_pangenome(str(table), known.index, trim_pattern)

@@ -34,7 +34,8 @@ def open_pangenome(
     values = table.read(np.arange(len(table.feature_ids))).T
     with tempfile.TemporaryDirectory() as folder:
         turned = Path(folder) / "table.biom"
-        write_biom(turned, table.feature_ids, [Rows(table.sample_ids, values)], compress=False)
+        rows = Rows(list(table.sample_ids), values)
+        write_biom(turned, list(table.feature_ids), [rows], compress=False)
         return Table(turned), True  # An open file outlives its name.
 
 

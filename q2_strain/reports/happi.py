@@ -60,7 +60,7 @@ def write_happi_report(
             warnings=run["warnings"],
         ),
         page.heading("Genes"),
-        _explorer(top, shown, fits, run, _caption(top, genes, has_sections)),
+        _explorer(top, shown, fits, run, _caption(top, genes)),
         page.heading("What genome quality changes"),
         page.row(figures.against_naive(genes), figures.p_values(genes)),
         *figures.quality_by_group(list(fits.values()), run["settings"]["variable"]),
@@ -135,9 +135,9 @@ def _left_out(genes: pd.DataFrame, species: pd.DataFrame) -> list[str]:
     ]
 
 
-def _caption(top: pd.DataFrame, genes: pd.DataFrame, has_sections: bool) -> str:
+def _caption(top: pd.DataFrame, genes: pd.DataFrame) -> str:
     caption = "Click a gene to draw it."
-    if has_sections:
+    if len(top) < len(genes):
         caption += (
             f" This table has the top {len(top):,} of {count(len(genes), 'gene')}; each species'"
             " page has all of its own."

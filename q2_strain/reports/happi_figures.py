@@ -53,6 +53,7 @@ def against_naive(genes: pd.DataFrame) -> page.Block:
         "xaxis": _axis(page.markup("−log<sub>10</sub> p, Rao's test")),
         "yaxis": _axis(page.markup("−log<sub>10</sub> p, happi")),
         "shapes": [{"type": "line", "x0": 0, "y0": 0, "x1": top, "y1": top, "line": line}],
+        "showlegend": True,
         "legend": ABOVE,
     }
     caption = (

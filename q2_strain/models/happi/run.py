@@ -30,7 +30,7 @@ FIRST_COLUMNS = [
     *("p_rao", "q_rao", "p_lrt", "q_lrt", "p_fisher", "q_fisher", "status"),
 ]
 LEFT_OUT = {
-    "n_alone": ("genomes", "their species' only one at a level of a tested column"),
+    "n_alone": ("genomes", "alone in their species at their level of a tested column"),
     "n_unannotated": ("genes", "no annotation to collapse by"),
 }
 
