@@ -26,6 +26,8 @@ MAX_RATIO = 1e4
 # the two stretches; and how many sweeps have tuned them.
 STEP, CENTRE, WIDTH, STRETCH_EFFECTS, STRETCH_ALL, SWEEPS = range(6)
 _ACCEPTANCE = 0.35
+# A jump aims past the posterior's centre, which offsets the pull of the weights back to its start.
+_OVERSHOOT = 0.6
 
 
 class Chain(NamedTuple):
@@ -109,8 +111,10 @@ def _move_ratio(
     if jumps:
         centre, width = tuning[CENTRE], tuning[WIDTH]
         mixing = 0.5 * (rng.standard_exponential() + rng.standard_exponential())
-        target = abs(centre + width * rng.standard_normal() / math.sqrt(mixing))
-        odds = _jump_density(position, centre, width) / _jump_density(target, centre, width)
+        there = centre - _OVERSHOOT * (position - centre)
+        target = abs(there + width * rng.standard_normal() / math.sqrt(mixing))
+        back = centre - _OVERSHOOT * (target - centre)
+        odds = _jump_density(position, back, width) / _jump_density(target, there, width)
     else:
         target, odds = abs(position + tuning[STEP] * two_humped(rng)), 1.0
     proposed = math.sinh(target)

@@ -133,7 +133,7 @@ class NativeEngine(Engine):
         warmup = self._advance(_WARMUP, 0, plan.effort)
         settled = np.arcsinh(warmup.parameters[:, _WARMUP // 3 :, RATIO])
         for _, chain in self._chains:
-            chain.tuning[[steps.CENTRE, steps.WIDTH]] = settled.mean(), settled.std() + 1e-9
+            chain.tuning[[steps.CENTRE, steps.WIDTH]] = settled.mean(), 0.7 * settled.std() + 1e-9
         total = plan.draws // plan.stride
         step = max(4, _BLOCK_VALUES // (plan.chains * len(self._model.outcome)))
         for start in range(0, total, step):
