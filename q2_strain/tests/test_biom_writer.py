@@ -7,6 +7,7 @@ from scipy import sparse
 
 from q2_strain.data import biom_writer
 from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.table import Table
 
 
 def names(prefix, count):
@@ -20,7 +21,7 @@ def test_both_copies_of_the_matrix_equal_the_input(tmp_path, monkeypatch, compre
     rng = np.random.default_rng(0)
     dense = rng.lognormal(size=(3000, 90)) * (rng.random((3000, 90)) < rng.random(90))
     dense[:, [0, 40, 89]] = dense[100:300] = 0
-    ids = names("gène|", 3000)
+    ids = names("gene|", 3000)
     cuts = [0, 0, *sorted(rng.integers(0, 3000, 50)), 3000]
     chunks = (
         Rows(ids[a:b], sparse.csr_array(dense[a:b])) for a, b in zip(cuts, cuts[1:], strict=False)
@@ -41,6 +42,12 @@ def test_metadata_that_a_chunk_lacks_is_empty(tmp_path):
     write_biom(tmp_path / "t.biom", ["s"], chunks)
     found = biom.load_table(tmp_path / "t.biom").metadata(axis="observation")
     assert [(m["x/y"], m["z"]) for m in found] == [("é", ""), ("", "2"), ("", "")]
+
+
+def test_ids_are_utf8(tmp_path):
+    write_biom(tmp_path / "t.biom", ["Å"], [Rows(["β-lactamase"], np.ones((1, 1)))])
+    table = Table(tmp_path / "t.biom")
+    assert [*table.sample_ids, *table.feature_ids] == ["Å", "β-lactamase"]
 
 
 def test_a_table_without_features_opens(tmp_path):
