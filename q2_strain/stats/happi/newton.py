@@ -14,7 +14,7 @@ from q2_strain.stats.happi.likelihood import (
     inner_kernel,
     objective,
 )
-from q2_strain.stats.logistic import cholesky
+from q2_strain.stats.logistic import _solve, cholesky
 
 LARGEST_WEIGHT = 100.0
 MOST_STEPS = 300
@@ -89,7 +89,7 @@ def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scrat
                 direction[a] -= curvature[max(j, k), min(j, k)] * (trial[k] - theta[k])
         if not cholesky(factor, factor, count):
             return -1.0
-        solve_factored(factor, direction, count)
+        _solve(factor, direction, count)
 
         share, stopped = 1.0, -1
         for a in range(count):
@@ -114,18 +114,6 @@ def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scrat
             slope -= curvature[j, k] * (trial[k] - theta[k])
         gain += slope * step
     return max(gain, 0.0)
-
-
-@inner_kernel
-def solve_factored(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
-    for j in range(size):
-        for k in range(j):
-            vector[j] -= factor[j, k] * vector[k]
-        vector[j] /= factor[j, j]
-    for j in range(size - 1, -1, -1):
-        vector[j] /= factor[j, j]
-        for k in range(j):
-            vector[k] -= factor[j, k] * vector[j]
 
 
 @inner_kernel

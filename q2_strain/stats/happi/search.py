@@ -19,9 +19,8 @@ from q2_strain.stats.happi.newton import (
     Scratch,
     climb,
     new_scratch,
-    solve_factored,
 )
-from q2_strain.stats.logistic import cholesky
+from q2_strain.stats.logistic import _solve, cholesky
 
 ROUGH, FINE = 1e-4, 1e-9
 
@@ -141,7 +140,7 @@ def coefficient_covariance(
             for j in range(p):
                 for a in range(count):
                     scratch.direction[a] = a == j
-                solve_factored(scratch.factor, scratch.direction, count)
+                _solve(scratch.factor, scratch.direction, count)
                 copy(scratch.direction[:p], out[j])
             return
 
