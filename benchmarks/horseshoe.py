@@ -14,12 +14,12 @@ from q2_strain.tests.horseshoe_example import AnpanExample
 
 ANPAN = """
 library(anpan)
-fit <- function(...) anpan(
-  args[1], args[2], tempfile(), model_type = "horseshoe", covariates = NULL, outcome = "case",
-  save_fit = FALSE, save_filter_stats = FALSE, verbose = FALSE,
+input <- data.table::fread(args[1])
+fit <- function(...) anpan:::fit_horseshoe(
+  input, tempdir(), "species", covariates = NULL, outcome = "case", save_fit = FALSE,
   refresh = 0, parallel_chains = 1, seed = 1, ...)
 invisible(fit(chains = 1, iter_warmup = 10, iter_sampling = 10, max_treedepth = 3))  # compiles
-draws <- as.integer(args[3])
+draws <- as.integer(args[2])
 report("seconds", system.time(found <- fit(iter_warmup = draws, iter_sampling = draws))[[3]])
 report("gene", min(found$ess_bulk[startsWith(found$param, "b_genes")]))
 report("tau", found$ess_bulk[found$param == "tau"])
@@ -27,13 +27,12 @@ report("tau", found$ess_bulk[found$param == "tau"])
 
 
 def run_anpan(example: AnpanExample, draws: int = 1000) -> dict[str, float]:
-    status = example.metadata.get_column("status").to_series().rename_axis("sample_id")
+    """anpan gets the table already filtered."""
+    presence, is_case = example.covered()
     with tempfile.TemporaryDirectory() as folder:
-        sheet = Path(folder) / "metadata.tsv"
-        (status == "case").astype(int).rename("case").to_csv(sheet, sep="\t")
-        table = Path(folder) / "g__Madeuppy.s__Madeuppy_Fakerii.genefamilies.tsv.gz"
-        table.symlink_to(example.folder.resolve() / "genefamilies.tsv.gz")
-        return run_r(ANPAN, table, sheet, draws)
+        path = Path(folder) / "input.csv"
+        presence.assign(case=is_case).astype(int).to_csv(path, index_label="sample_id")
+        return run_r(ANPAN, path, draws)
 
 
 def against_anpan() -> None:

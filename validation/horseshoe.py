@@ -29,16 +29,15 @@ def compare(name: str, found: pd.DataFrame, other: pd.DataFrame) -> None:
 
 def fit_with_stan(example: AnpanExample) -> pd.DataFrame:
     """One run of the usual length. The action would lengthen it many times, to converge."""
-    people = example.metadata.to_dataframe().query("anpan_well_covered == 'True'")
-    table = example.table.view(pd.DataFrame).loc[people.index]
-    genes, y = table.to_numpy().T > 0, (people["status"] == "case").to_numpy(float)
+    presence, is_case = example.covered()
+    genes, y = presence.to_numpy().T, is_case.to_numpy(float)
     model = Regression(genes, np.zeros((len(y), 0)), y, True, 0.01 / np.sqrt(len(y)))
     rng = np.random.default_rng(0)
     draws = sample_horseshoe(model, 1, chains=4, draws=1000, rng=rng, threads=2)
     record("Stan engine: divergent draws", draws.divergences)
     summary = summarize(np.dstack([draws["tau"], draws["effect"]]))
     columns = {"estimate": summary.mean, "std_error": summary.sd, "ess": summary.ess}
-    return pd.DataFrame(columns, ["tau", *table.columns.str.partition("|").get_level_values(0)])
+    return pd.DataFrame(columns, ["tau", *presence.columns])
 
 
 def null_outcomes(runs: int = 20, n_samples: int = 200) -> None:

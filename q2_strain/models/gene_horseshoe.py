@@ -5,7 +5,6 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +143,8 @@ def _standardise(data: GeneData, expected_nonzero: float) -> tuple[Regression, U
     """Terms with two values count from one to the other, however they are coded."""
     terms, y, binary = data.design.x[:, 1:], data.y, data.study.is_binary
     spreads = [np.ptp(x) if len(np.unique(x)) == 2 else x.std(ddof=1) for x in terms.T]
-    units = Units(*((0.0, 1.0) if binary else (y.mean(), y.std(ddof=1))), np.array(spreads))
+    centre, spread = (0.0, 1.0) if binary else (y.mean(), y.std(ddof=1))
+    units = Units(centre, spread, np.array(spreads))
     regression = Regression(
         genes=data.carriage,
         covariates=(terms - terms.mean(axis=0)) / units.terms,
@@ -160,16 +160,14 @@ def _engine(
 ) -> Callable[[int], Draws]:
     sizes: dict[str, Any] = {"chains": options.chains, "draws": options.draws, "threads": threads}
     rng = named_stream(options.random_seed, species)
-    sample: Callable[[int], Draws]
-    if options.engine == "stan":
-        sample = partial(sample_horseshoe, regression, rng=rng, **sizes)
-    else:
-        sample = NativeSampler(regression, rng=rng, **sizes).run
+    native = NativeSampler(regression, rng=rng, **sizes) if options.engine == "native" else None
 
     def run(thinning: int) -> Draws:
         if thinning > 1:
             print(f"{species}: not yet converged; thinning by {thinning}", file=sys.stderr)
-        return sample(thinning)
+        if native:
+            return native.run(thinning)
+        return sample_horseshoe(regression, thinning, rng=rng, **sizes)
 
     return run
 

@@ -24,6 +24,12 @@ class AnpanExample:
         names = {"mean": "estimate", "sd": "std_error", "ess_bulk": "ess"}
         self.expected = expected.rename(columns=names)
 
+    def covered(self):
+        """Samples × genes presence in the samples that anpan keeps, and which are cases."""
+        people = self.metadata.to_dataframe().query("anpan_well_covered == 'True'")
+        presence = self.table.view(pd.DataFrame).loc[people.index] > 0
+        return presence.rename(columns=lambda id_: id_.split("|")[0]), people["status"] == "case"
+
     def fit(self, **options):
         """A row for each gene, and one for tau."""
         (effects,) = gene_horseshoe(

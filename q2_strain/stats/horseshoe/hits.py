@@ -46,7 +46,8 @@ def find_hits(
     if len(doubted) and not regression.binary:
         outlier_driven[doubted] = _explained_by_tail(regression, summary.mean, doubted)
         block &= ~outlier_driven[strongest]
-    return Hits(gene & ~outlier_driven, signs[:, block].any(axis=1), outlier_driven)
+    in_block = np.count_nonzero(signs[:, block], axis=1) > 0
+    return Hits(gene & ~outlier_driven, in_block, outlier_driven)
 
 
 def passes_rule(effects: Summary, threshold: float) -> np.ndarray:

@@ -27,7 +27,8 @@ def relation(sketches: np.ndarray, first: int, second: int) -> int:
     """1 for genes that go together, -1 for genes that exclude each other, else 0."""
     differing = np.int64(0)
     for word in range(WORDS):
-        differing += np.int64(_popcount(sketches[first, word] ^ sketches[second, word]))
+        bits = sketches[first, word] ^ sketches[second, word]
+        differing += np.int64(_popcount(bits))  # type: ignore[call-arg]
     return int(differing <= MOST_DIFFERING_BITS) - int(differing >= BITS - MOST_DIFFERING_BITS)
 
 

@@ -142,7 +142,7 @@ class NativeSampler:
             self._started = True
         self._fill(kept, n_draws, thinning)
 
-        variables = {
+        variables: dict[str, np.ndarray] = {
             "effect": self._effects,
             "tau": self._others[..., TAU],
             "slab": self._others[..., SLAB],
