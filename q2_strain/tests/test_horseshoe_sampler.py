@@ -61,7 +61,7 @@ def weighted_prior_draws(model, size, rng):
 @pytest.mark.parametrize("global_scale", [0.05, 5.0])
 def test_matches_importance_sampling_from_the_prior(binary, global_scale):
     """The larger scale makes the model dense, which has a move of its own."""
-    model = regression(binary, 12 if binary else 8, 6, global_scale, effect=4)
+    model = regression(binary, 12, 6, global_scale, effect=4 if binary else 1)
     prior, log_weight = weighted_prior_draws(model, 1_000_000, np.random.default_rng(2))
     weight = special.softmax(log_weight)
     values = features(prior)
