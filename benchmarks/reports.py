@@ -64,6 +64,8 @@ def main() -> None:
         record("Cohort report, written and saved", seconds, "s", at_most=30)
         record("Cohort report, file", saved.stat().st_size / 1e6, "MB", at_most=100)
     with open_report(report) as opened:
+        ready = opened.page.evaluate("performance.getEntriesByType('navigation')[0].domInteractive")
+        record("Cohort report, opened with its answers and tables", ready / 1000, "s", at_most=2)
         record("Cohort report, opened with every figure", opened.seconds_to_open, "s", at_most=2)
         start = time.perf_counter()
         opened.open_section(f"{SPECIES}_0")

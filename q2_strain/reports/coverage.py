@@ -9,12 +9,21 @@ import pandas as pd
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.coverage import CURVE_COLUMNS
 from q2_strain.reports import page
-from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, histogram, stacked_bars, thin
+from q2_strain.reports.figures import (
+    COLOURS,
+    TOP_LEGEND,
+    guide,
+    histogram,
+    spread,
+    stacked_bars,
+    thin,
+)
 from q2_strain.reports.opening import count, opening
 from q2_strain.stats.coverage import CURVE_POINTS
 
 TAB = "Coverage"
 MOST_SPECIES_DRAWN = 30
+CURVES_OVER_ALL_SPECIES, FEWEST_CURVES = 15_000, 75
 CLASSES = (("poorly covered", False, COLOURS["lineage"]), ("well covered", True, COLOURS["main"]))
 HINTS = {
     "n_samples": "Samples with any gene of the species",
@@ -60,10 +69,12 @@ def coverage_sections(coverage: ResultFolder) -> Iterator[page.Section]:
     curves = (
         dict(iter(coverage.table("curves").groupby("species"))) if coverage.has("curves") else {}
     )
+    most_curves = max(CURVES_OVER_ALL_SPECIES // len(summaries), FEWEST_CURVES)
     for name, samples in coverage.table("samples").groupby("species"):
         summary, well = summaries.loc[name], int(samples["well_covered"].sum())
         if name in curves:
-            figures = page.row(_scatter(samples, summary), _curves(curves[name], samples))
+            drawn = curves[name].iloc[spread(len(curves[name]), most_curves)]
+            figures = page.row(_scatter(samples, summary), _curves(drawn, samples))
         else:
             figures = _gene_counts(samples, summary)
         blocks = [

@@ -131,6 +131,11 @@ def thin(x: ArrayLike, y: ArrayLike, limit: int = 3000) -> NDArray[np.intp]:
     return kept
 
 
+def spread(total: int, most: int) -> NDArray[np.intp]:
+    """At most `most` of `total` positions, evenly from the first to the last."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(np.intp)
+
+
 def guide(*, x: float | None = None, y: float | None = None, axes: str = "") -> dict[str, Any]:
     """A dashed line across a panel, for `layout.shapes`. `axes` is "2" for x2 and y2."""
     along, across, at = ("y", "x", x) if y is None else ("x", "y", y)

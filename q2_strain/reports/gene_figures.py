@@ -10,10 +10,10 @@ from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, histogram, sta
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 
 # For each call. A report of many species draws fewer on each one's page, to stay small.
-MOST_POINTS, FEWEST_POINTS, POINTS_OVER_ALL_SPECIES = 1_000, 250, 40_000
+MOST_POINTS, FEWEST_POINTS, POINTS_OVER_ALL_SPECIES = 800, 200, 40_000
 MOST_SPECIES_DRAWN = 20
 P_VALUE_BINS = 20
-HEIGHT = 380
+HEIGHT = 400
 
 
 def effect_title(calls: GeneCalls) -> str:
@@ -83,6 +83,7 @@ def _scatter(
         "xaxis": {"title": {"text": titles[0]}},
         "yaxis": {"title": {"text": titles[1]}, "rangemode": "tozero"},
         "shapes": guides,
+        "margin": {"l": 70, "t": 50, "b": 65},  # Roomy, as plotly draws all again to widen one.
     }
     return {"data": [trace for trace in traces if trace["x"]], "layout": layout | TOP_LEGEND}
 

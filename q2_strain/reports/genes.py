@@ -17,7 +17,7 @@ from q2_strain.reports.opening import count, opening, outcome_levels
 TAB = "Genes"
 SCRIPTS = ["genes.js"]
 # Beyond these, a report grows slow to write and to open. The artifact has every row.
-MOST_ROWS = 100_000
+MOST_ROWS = 60_000
 MOST_ROWS_A_TABLE = 30_000
 MOST_BLOCKS_LISTED = 1_000
 FEWEST_GENES_KEPT = 100

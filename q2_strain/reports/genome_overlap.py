@@ -14,7 +14,7 @@ from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Block, Table
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.reports import page
-from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram
+from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram, spread
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 from q2_strain.reports.opening import count, opening, some
 from q2_strain.stats.overlap import Overlap, genome_overlap
@@ -97,8 +97,7 @@ def _compare(
         "overlap_within": overlap.within,
         "overlap_between": overlap.between,
     }
-    places = np.linspace(0, len(own) - 1, min(len(own), MOST_GENOMES_DRAWN)).round().astype(int)
-    drawn = overlap.order[places]
+    drawn = overlap.order[spread(len(own), MOST_GENOMES_DRAWN)]
     blocks = [_verdict(overlap), _heatmap(overlap, genomes, drawn), _histograms(overlap)]
     if hits is not None:
         carried = _carriers(block, values, hits)
