@@ -1,5 +1,7 @@
 """What every action owes the CLI, Galaxy and the other plugins."""
 
+import inspect
+
 import pytest
 from qiime2.plugin import Properties
 from qiime2.sdk import PluginManager
@@ -9,6 +11,13 @@ from qiime2.sdk.util import interrogate_collection_type
 PLUGIN = PluginManager().get_plugin(id="strain")
 ACTIONS = sorted(PLUGIN.actions)
 EXAMPLES = [(name, example) for name in ACTIONS for example in PLUGIN.actions[name].examples]
+INPUTS = {}
+
+
+def made_once(factory):
+    """Examples share their simulated inputs, which take longer to make than to analyse."""
+    key = (factory.__code__, repr(inspect.getclosurevars(factory).nonlocals))
+    return lambda: INPUTS[key] if key in INPUTS else INPUTS.setdefault(key, factory())
 
 
 class CalledActions(ExecutionUsage):
@@ -17,6 +26,12 @@ class CalledActions(ExecutionUsage):
     def __init__(self):
         super().__init__()
         self.called = []
+
+    def init_artifact(self, name, factory):
+        return super().init_artifact(name, made_once(factory))
+
+    def init_metadata(self, name, factory):
+        return super().init_metadata(name, made_once(factory))
 
     def action(self, action, inputs, outputs):
         self.called.append(action.action_id)
