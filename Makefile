@@ -3,9 +3,10 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 BIN := .venv/bin
-PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist loadfile
-# What today's framework runs. Its environment has no qiime command.
-RACHIS_TESTS ?= -m "not cli and not stan and not browser and not packaging"
+ENVIRONMENTS := .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser
+# The tests that go through the Artifact API. `make test-rachis RACHIS_TESTS=` runs all the others too.
+API_TOPICS := *action* analy* cohort* gene_trees imports interfaces pathway_effects report_genes trees
+RACHIS_TESTS ?= $(sort $(wildcard $(API_TOPICS:%=q2_strain/tests/test_%.py)))
 
 # The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.
 ACTIVATE := export CONDA_PREFIX="$(CURDIR)/.venv" PATH="$(CURDIR)/.venv/bin:$$PATH"
@@ -13,7 +14,7 @@ ACTIVATE := export CONDA_PREFIX="$(CURDIR)/.venv" PATH="$(CURDIR)/.venv/bin:$$PA
 .PHONY: browser clean demo dist docs env install lint test test-rachis
 
 env:
-	@$(MAKE) -j4 .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser
+	@$(MAKE) -j4 $(ENVIRONMENTS)
 
 demo: .venv/.ready
 	rm -rf demo
@@ -27,13 +28,15 @@ demo: .venv/.ready
 	@echo "Open $(CURDIR)/demo/report/index.html in a browser."
 
 test test-rachis: export OMP_NUM_THREADS := 1
-test: env
-	@$(MAKE) lint test-rachis
+test:
+	@$(MAKE) -j4 --output-sync=target $(ENVIRONMENTS) lint test-rachis
 	$(ACTIVATE) && qiime dev refresh-cache 2>/dev/null
-	source ci/activate-cmdstan.sh && $(ACTIVATE) && python $(PYTEST)
+	source ci/activate-cmdstan.sh && $(ACTIVATE) && \
+	  python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 test-rachis: .venv-rachis/.ready
-	.venv-rachis/bin/python $(PYTEST) $(RACHIS_TESTS)
+	.venv-rachis/bin/python -m pytest -q -p no:cacheprovider $(RACHIS_TESTS) \
+	  -m "not cli and not stan and not browser and not packaging"
 
 lint: .venv/.ready
 	$(BIN)/ruff check
