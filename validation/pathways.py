@@ -9,9 +9,7 @@ from qiime2.plugins.strain.actions import pathway_effects
 
 from benchmarks.harness import DATA, record
 from benchmarks.pathways import import_tables
-from q2_strain.data.results import ResultFolder
 from q2_strain.models.pathway_fit import PathwayOptions, fit_pathways
-from q2_strain.reports.pathways import NOISY
 from q2_strain.simulate.pathways import SimulatedSpecies, simulate_metadata, simulate_species
 from q2_strain.stats.pathways.model import build_model
 
@@ -79,7 +77,7 @@ def figure_5() -> None:
 
 
 def study_effect() -> None:
-    """One pathway is ten times as abundant in the study that has three quarters of the cases."""
+    """One pathway is ten times as abundant in the study that has seven eighths of the cases."""
     rng = np.random.default_rng(6)
     metadata = simulate_metadata(rng, N_SAMPLES)
     case, north = (metadata[["disease", "study"]] == ["case", "north"]).to_numpy().T
@@ -112,23 +110,19 @@ def hmp2(folder: Path) -> None:
     tables = import_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
     labels = pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0)[["group"]]
 
-    def count_hits(outcome: np.ndarray, sample_effect: bool) -> tuple[int, int]:
-        """All hits, and those that the report marks as too noisy."""
+    def count_hits(outcome: np.ndarray, sample_effect: bool) -> int:
         metadata = qiime2.Metadata(labels.assign(group=outcome))
         (effects,) = pathway_effects(
             *tables, metadata, "group", ["ibd"], sample_effect=sample_effect
         )
-        result = effects.view(ResultFolder)
-        hits = result.table("pathways").query("hit").merge(result.table("species"), on="species")
-        return len(hits), int((hits["residual_sd"] > NOISY * hits["sigma"]).sum())
+        return int(effects.view(pd.DataFrame)["hit"].sum())
 
-    rng = np.random.default_rng(8)
+    rng = np.random.default_rng(9)
     shuffles = [rng.permutation(labels["group"]) for _ in range(SHUFFLES)]
     for model, on in MODELS.items():
-        record(f"hmp2, {model}: hits", count_hits(labels["group"], on)[0])
-        false, noisy = np.mean([count_hits(outcome, on) for outcome in shuffles], axis=0)
+        record(f"hmp2, {model}: hits", count_hits(labels["group"], on))
+        false = np.mean([count_hits(outcome, on) for outcome in shuffles])
         record(f"hmp2 shuffled, {model}: mean false hits", false, at_most=2 if on else None)
-        record(f"hmp2 shuffled, {model}: of them, marked as noisy", noisy)
 
 
 def main() -> None:

@@ -100,9 +100,9 @@ def register(plugin: Plugin) -> None:
             outcome=(Str, "The column that tells cases from controls."),
             sample_effect=(
                 Bool,
-                "Give each sample an effect that its pathways share, and the species a shift "
-                "between the groups. Turn it off for the published model, which takes an error "
-                "in a species' abundance for an effect of all its pathways.",
+                "Give each sample an effect that its pathways share, the species a shift between "
+                "the groups, and each pathway its own noise. Turn it off for the published model, "
+                "which takes an error in a species' abundance for an effect of all its pathways.",
             ),
             interval=(Fraction, "A hit's posterior interval of this mass excludes 0."),
             effect_threshold=(

@@ -7,7 +7,7 @@ import numpy as np
 
 from q2_strain.stan import runner
 from q2_strain.stats.pathways.gibbs import sample_native
-from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, PathwayModel, call_hits, residual_sds
+from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, NOISE_DF, PathwayModel, call_hits
 from q2_strain.stats.posterior import (
     Draws,
     convergence,
@@ -16,6 +16,7 @@ from q2_strain.stats.posterior import (
     summarize,
 )
 
+BY_PATHWAY = ("pathway_intercept", "effect", "residual_sd")
 # Until it converges, a native fit is repeated with this many times the draws asked for.
 _EFFORTS = (1, 4, 16)
 _MOST_VALUES_DRAWN = 50_000_000
@@ -76,8 +77,9 @@ def _sample_stan(model: PathwayModel, **sampler: Any) -> Draws:
         "sample_effect": int(model.sample_effect),
         "shrinkage_rate": model.shrinkage_rate,
         "min_sigma": MIN_SIGMA,
+        "noise_df": NOISE_DF,
     }
-    variables = ["beta", "scales", "pathway_intercept", "effect"]
+    variables = ["beta", "scales", *BY_PATHWAY]
     return runner.sample("pathways", data, variables, adapt_delta=0.9, **sampler)
 
 
@@ -88,7 +90,7 @@ def _named(model: PathwayModel, raw: Draws) -> Draws:
     if model.sample_effect:
         variables["shift"] = beta[:, :, 2]
     variables |= {name: raw["scales"][:, :, i] for i, name in enumerate(model.scale_names)}
-    variables |= {name: raw[name] for name in ("pathway_intercept", "effect")}
+    variables |= {name: raw[name] for name in BY_PATHWAY}
     return Draws(variables, raw.divergences)
 
 
@@ -121,7 +123,6 @@ def _summarize(model: PathwayModel, draws: Draws, options: PathwayOptions) -> Pa
     in_both = (n_cases > 0) & (n_controls > 0)
     rules = summary["slope"], options.effect_threshold, options.min_slope
     at_zero = summary["intercept"] - summary["slope"] * model.mean_log_species
-    intercepts = draws["pathway_intercept"].mean(axis=(0, 1))
     pathways = {
         "estimate": effect.mean,
         "std_error": effect.sd,
@@ -131,7 +132,7 @@ def _summarize(model: PathwayModel, draws: Draws, options: PathwayOptions) -> Pa
         "status": np.where(in_both, "fitted", "one-group").astype(object),
         "n_cases": n_cases,
         "n_controls": n_controls,
-        "control_intercept": at_zero + intercepts,
-        "residual_sd": residual_sds(model, summary["slope"], intercepts, effect.mean),
+        "control_intercept": at_zero + draws["pathway_intercept"].mean(axis=(0, 1)),
+        "residual_sd": draws["residual_sd"].mean(axis=(0, 1)),
     }
     return PathwayFit(pathways, summary, draws)

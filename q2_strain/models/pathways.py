@@ -19,7 +19,7 @@ from q2_strain.data.pathway_points import write_points
 from q2_strain.data.results import Result
 from q2_strain.data.study import Study
 from q2_strain.data.table import Table
-from q2_strain.models.pathway_fit import PathwayFit, PathwayOptions, fit_pathways
+from q2_strain.models.pathway_fit import BY_PATHWAY, PathwayFit, PathwayOptions, fit_pathways
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.stats.pathways.model import build_model
 from q2_strain.stats.seeds import named_stream
@@ -161,7 +161,7 @@ class _Fitter:
         write_draws(
             self.folder / "draws" / draws_file_name(species),
             fit.draws,
-            dims=dict.fromkeys(["effect", "pathway_intercept"], ["pathway"]),
+            dims=dict.fromkeys(BY_PATHWAY, ["pathway"]),
             coords={"pathway": list(data.pathways)},
         )
 

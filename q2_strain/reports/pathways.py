@@ -14,7 +14,6 @@ from q2_strain.reports.opening import count, opening, outcome_levels, some
 
 MOST_RANKED = 40
 FEWEST_RANKED = 12
-NOISY = 2  # times sigma
 _PATHWAY_COLUMNS = ["pathway", "name", "estimate", "lower", "upper", "hit", "n_cases", "n_controls"]
 _SPECIES_COLUMNS = [
     *("species", "n_hits", "n_pathways", "n_cases", "n_controls", "slope", "shift"),
@@ -24,10 +23,10 @@ _HINTS = {
     "estimate": "Cases less controls, in log10 pathway abundance: the posterior mean",
     "n_cases": "Cases in which it was seen",
     "n_controls": "Controls in which it was seen",
-    "residual_sd": "The pathway's own scatter. Far above sigma, its interval is too narrow",
+    "residual_sd": "The pathway's own residual SD",
     "slope": "Of log pathway abundance on log species abundance",
     "shift": "The difference between cases and controls that all the species' pathways share",
-    "sigma": "The residual SD",
+    "sigma": "The typical residual SD",
     "sd_sample": "The SD of the effect that a sample's pathways share",
     "sd_effect": "The SD of the pathways' effects",
 }
@@ -89,7 +88,7 @@ def _opening(
                 f"All the pathways of {some(shifted['species'].tolist(), 3)} shift together. That "
                 "is no hit: uneven depth, or an error in the species' abundance, does the same."
             )
-    warnings = list(_warnings(chosen, fitted, hits))
+    warnings = list(_warnings(chosen, fitted))
     left_out = []
     if n_one_group := int((pathways["status"] == "one-group").sum()):
         left_out.append(
@@ -110,20 +109,11 @@ def _opening(
     return opening(run, species, findings, counts=counts, left_out=left_out, warnings=warnings)
 
 
-def _warnings(chosen: Mapping[str, Any], fitted: pd.DataFrame, hits: pd.DataFrame) -> Iterator[str]:
+def _warnings(chosen: Mapping[str, Any], fitted: pd.DataFrame) -> Iterator[str]:
     if not chosen["sample_effect"]:
         yield (
             "This is the published model, which treats a sample's pathways as independent. Many "
             "hits of one sign in one species are often false: check them with sample_effect on."
-        )
-    sigma = hits["species"].map(fitted.set_index("species")["sigma"])
-    noisy = hits[hits["residual_sd"] > NOISY * sigma]
-    if len(noisy):
-        names = (noisy["pathway"] + " in " + noisy["species"]).tolist()
-        yield (
-            f"{count(len(noisy), 'hit')} with over {NOISY} times the scatter that the model gives "
-            f"a pathway of the species, and so with too narrow an interval: {some(names, 3)}. "
-            "Look at the points."
         )
     doubtful = fitted[fitted["converged"].ne(True) | (fitted["divergences"] > 0)]
     if len(doubtful):

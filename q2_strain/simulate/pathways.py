@@ -73,9 +73,9 @@ def write_cohort(
 
 
 def simulate_metadata(rng: np.random.Generator, n_samples: int) -> pd.DataFrame:
-    """Two studies, of which the first has three cases in four and the second one in four."""
+    """Two studies, of which the first has seven cases in eight and the second one in eight."""
     first = np.arange(n_samples) < n_samples // 2
-    case = (np.arange(n_samples) % 4 > 0) == first
+    case = (np.arange(n_samples) % 8 > 0) == first
     columns = {
         "disease": np.where(case, "case", "control"),
         "age": rng.integers(20, 80, n_samples),

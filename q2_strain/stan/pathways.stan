@@ -1,4 +1,5 @@
-// One species' pathway model. The published model has no sample effects, and no shift in `fixed`.
+// One species' pathway model. The published model has no sample effects, no shift in `fixed`,
+// and one residual SD for all pathways.
 data {
   int<lower=1> n_values;
   int<lower=1> n_samples;
@@ -15,6 +16,7 @@ data {
   int<lower=0, upper=1> sample_effect;
   real<lower=0> shrinkage_rate;
   real<lower=0> min_sigma;
+  real<lower=0> noise_df;
 }
 transformed data {
   matrix[n_values, n_varying] varying_by_value = varying[sample_of];
@@ -26,6 +28,11 @@ parameters {
   vector<lower=0>[n_terms] sd_term;
   vector[sample_effect * n_samples] z_sample;
   matrix[n_pathways, n_varying] z_pathway;
+  vector<lower=0>[sample_effect * n_pathways] precision;
+}
+transformed parameters {
+  vector[n_pathways] residual_sd = sample_effect ? inv_sqrt(precision)
+                                   : rep_vector(sigma, n_pathways);
 }
 model {
   vector[n_samples] by_sample = fixed * beta;
@@ -34,12 +41,13 @@ model {
   }
   matrix[n_pathways, n_varying] by_pathway = diag_post_multiply(z_pathway, sd_term[term_of]);
   y ~ normal(by_sample[sample_of] + rows_dot_product(varying_by_value, by_pathway[pathway_of]),
-             sigma);
+             residual_sd[pathway_of]);
 
   beta[1] ~ student_t(3, 0, 2.5);
   beta[2] ~ normal(1, 1);
   tail(beta, n_fixed - 2) ~ std_normal();
   sigma ~ student_t(3, 0, 2.5);
+  precision ~ gamma(noise_df / 2, noise_df / 2 * square(sigma));
   sd_sample ~ student_t(5, 0, 2.5);
   sd_term[1] ~ student_t(5, 0, 2.5);
   sd_term[2] ~ exponential(shrinkage_rate);

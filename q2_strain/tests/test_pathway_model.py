@@ -35,27 +35,36 @@ def small_model(sample_effect, adjusted, n_samples):
 
 
 def dense_posterior_means(model, proposals):
-    """Importance sampling over the log SDs, with the values' full covariance matrix."""
+    """Importance sampling over the SDs, with the values' full covariance matrix."""
     pathway, sample = np.nonzero(model.seen)
     x, z = model.fixed[sample], model.varying[sample]
     residual = model.y[model.seen] - x[:, 1]
-    parts = [np.eye(len(x)), *[sample[:, None] == sample] * model.sample_effect]
+    parts = [np.zeros((len(x), len(x))), *[sample[:, None] == sample] * model.sample_effect]
     for term in np.unique(model.term_of):
         columns = z[:, model.term_of == term]
         parts.append(columns @ columns.T * (pathway[:, None] == pathway))
     effect = model.scale_names.index("sd_effect")
 
     rng = np.random.default_rng(2)
-    proposal = stats.multivariate_t(proposals.mean(axis=0), 1.3 * np.cov(proposals.T), df=4)
-    logs = proposal.rvs(6000, rng)
-    scales = np.exp(logs)
+    # Roots, not logs, of the SDs: one with its mass against 0 has a long tail in logs.
+    proposal = stats.multivariate_t(proposals.mean(axis=0), 1.1 * np.cov(proposals.T), df=8)
+    roots = proposal.rvs(12000, rng)
+    roots = roots[(roots > 0).all(axis=1)]
+    scales, own = np.split(roots**2, [len(parts)], axis=1)
     priors = stats.t.logpdf(scales, [3] + [5] * (len(parts) - 1), scale=2.5)
     priors[:, effect] = -model.shrinkage_rate * scales[:, effect]
-    weights = priors.sum(axis=1) + logs.sum(axis=1) - proposal.logpdf(logs)
+    weights = priors.sum(axis=1) + np.log(roots).sum(axis=1) - proposal.logpdf(roots)
+    if model.sample_effect:
+        weights += (
+            stats.gamma.logpdf(own**-2, 2, scale=0.5 / scales[:, :1] ** 2) - 3 * np.log(own)
+        ).sum(axis=1)
+    else:
+        own = scales[:, [0] * len(model.y)]
     means, parts = [], np.array(parts, dtype=float)
     for i, sds in enumerate(np.minimum(scales, 100)):
         prior = np.r_[2.5**2 * 3 / rng.chisquare(3), np.ones(x.shape[1] - 1)]
         covariance = np.tensordot(sds**2, parts, 1) + (x * prior) @ x.T
+        covariance += np.diag(own[i, pathway] ** 2)
         solved = np.linalg.solve(covariance, residual)
         weights[i] -= (np.linalg.slogdet(covariance)[1] + residual @ solved) / 2
         effects = sds[effect] ** 2 * np.bincount(pathway, z[:, 1] * solved)
@@ -69,7 +78,8 @@ def test_native_engine_matches_dense_algebra(sample_effect, adjusted):
     model = small_model(sample_effect, adjusted, 12)
     draws = fit_pathways(model, PathwayOptions(draws=4000), np.random.default_rng(0)).draws
     ours = np.column_stack([draws.pooled(name) for name in (*model.scale_names, "slope", "effect")])
-    expected = dense_posterior_means(model, np.log(ours[:, : len(model.scale_names)]))
+    scales = [*model.scale_names, *["residual_sd"] * sample_effect]
+    expected = dense_posterior_means(model, np.sqrt(np.column_stack([*map(draws.pooled, scales)])))
     assert (np.abs(ours.mean(axis=0) - expected) < 0.08 * ours.std(axis=0)).all()
 
 
@@ -118,12 +128,13 @@ def test_deeper_sequencing_of_cases_is_a_shift_and_no_hit():
     assert fit(species, sample_effect=False).pathways["hit"].all()
 
 
-def test_a_noisy_pathway_shows_in_its_own_residual_sd():
+def test_a_noisy_pathway_gets_its_own_residual_sd_and_a_wider_interval():
     rng = np.random.default_rng(5)
     species = simulate_species(rng, CASE, effects=(1.0, 1.0), noise=0.1, sd_sample=0.4)
     species.pathways[0] *= 10 ** rng.normal(0, 0.5, len(CASE))
-    own = fit(species).pathways["residual_sd"]
-    np.testing.assert_allclose(own, [0.51] + [0.1] * 29, rtol=0.2)
+    found = fit(species).pathways
+    assert found["std_error"][0] > found["std_error"][1:].max()
+    np.testing.assert_allclose(found["residual_sd"], [0.51] + [0.1] * 29, rtol=0.2)
 
 
 @pytest.mark.parametrize("sample_effect", [False, True])

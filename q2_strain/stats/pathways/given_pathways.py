@@ -5,8 +5,13 @@ from typing import Any
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
-from q2_strain.stats.pathways.products import Products
-from q2_strain.stats.pathways.updates import REORDER_SUMS, draw_coefficients, tuned, update_scale
+from q2_strain.stats.pathways.products import (
+    REORDER_SUMS,
+    Products,
+    pathway_sums,
+    squares_less_pathway_effects,
+)
+from q2_strain.stats.pathways.updates import draw_coefficients, sum_of_logs, tuned, update_scale
 
 
 @kernel(fastmath=REORDER_SUMS)
@@ -22,13 +27,7 @@ def update_samples(
     """Update sigma, sd_sample and beta with the sample effects integrated out; draw those."""
     p, n_samples = data.x.shape
     means, within = _sample_means(data, u)
-    # Samples with as many pathways have the same variance, so they are summed first.
-    by_count = np.zeros((2, len(data.seen) + 1))
-    residual = _less_fixed(data, means, beta)
-    for i in range(n_samples):
-        by_count[0, data.counts[i]] += 1
-        by_count[1, data.counts[i]] += residual[i] ** 2
-    context = (by_count, within, data.n_values - n_samples)
+    context = (data, _less_fixed(data, means, beta), within, np.empty(n_samples))
     for index in range(2):
         slot = index or len(scales)
         jump = update_scale(_sample_likelihood, context, data, scales, index, widths[slot], rng)
@@ -54,31 +53,30 @@ def update_samples(
     return effects
 
 
-@kernel
+@kernel(fastmath=REORDER_SUMS)
 def _sample_likelihood(scales: np.ndarray, context: Any) -> float:
-    by_count, within, within_df = context
-    total = 2 * within_df * np.log(scales[0]) + within / scales[0] ** 2
-    for count in range(1, by_count.shape[1]):
-        if by_count[0, count]:
-            variance = scales[1] ** 2 + scales[0] ** 2 / count
-            total += by_count[0, count] * np.log(variance) + by_count[1, count] / variance
-    return -total / 2
+    data, residual, squares, inflation = context
+    counts, ratio = data.counts, (scales[1] / scales[0]) ** 2
+    for i in range(len(counts)):
+        inflation[i] = 1 + counts[i] * ratio
+        squares += counts[i] * residual[i] ** 2 / inflation[i]
+    log_determinant = sum_of_logs(inflation, 1.0)
+    return -data.n_values * np.log(scales[0]) - (log_determinant + squares / scales[0] ** 2) / 2
 
 
 @kernel(fastmath=REORDER_SUMS)
 def _sample_means(data: Products, u: np.ndarray) -> tuple[np.ndarray, float]:
     """Of y less the pathway effects: each sample's mean, and the sum of squares about those."""
     q, n_pathways = u.shape
-    means, within = data.sample_sums.copy(), data.yy
-    totals = np.dot(u, data.seen)
+    means, within = data.sample_sums.copy(), squares_less_pathway_effects(data, u).sum()
+    scaled = u.copy()
+    for j in range(q):
+        for k in range(n_pathways):
+            scaled[j, k] *= data.weights[k]
+    totals = np.dot(scaled, data.seen)
     for j in range(q):
         for i in range(len(means)):
             means[i] -= data.z[j, i] * totals[j, i]
-        for k in range(n_pathways):
-            within -= 2 * u[j, k] * data.zy[j, k]
-        for column in range(q):
-            for k in range(n_pathways):
-                within += u[j, k] * data.zz[j, column, k] * u[column, k]
     for i in range(len(means)):
         means[i] /= data.counts[i]
         within -= data.counts[i] * means[i] ** 2
@@ -97,14 +95,11 @@ def _less_fixed(data: Products, means: np.ndarray, beta: np.ndarray) -> np.ndarr
 @kernel(fastmath=REORDER_SUMS)
 def without_sample_effects(data: Products, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """z'r for each pathway, x'r and r'r, where r is y less the sample effects."""
-    weighted, xr, rr = data.z.copy(), data.xy.copy(), data.yy
-    for j in range(len(weighted)):
-        for i in range(len(s)):
-            weighted[j, i] *= s[i]
-    zr = np.dot(weighted, data.seen.T)
+    zr, xr, rr = data.zy.copy(), data.xy.copy(), data.yy.sum()
+    sums = pathway_sums(data, s)
     for j in range(len(zr)):
         for k in range(zr.shape[1]):
-            zr[j, k] = data.zy[j, k] - zr[j, k]
+            zr[j, k] -= data.weights[k] * sums[j, k]
     for a in range(len(xr)):
         total = 0.0
         for i in range(len(s)):

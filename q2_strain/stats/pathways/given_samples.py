@@ -6,8 +6,8 @@ import numpy as np
 
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.pathways.elimination import draw_eliminated, eliminate
-from q2_strain.stats.pathways.products import Products
-from q2_strain.stats.pathways.updates import REORDER_SUMS, draw_coefficients, tuned, update_scale
+from q2_strain.stats.pathways.products import REORDER_SUMS, Products
+from q2_strain.stats.pathways.updates import draw_coefficients, sum_of_logs, tuned, update_scale
 
 
 @kernel
@@ -47,17 +47,12 @@ def _pathway_likelihood(scales: np.ndarray, context: Any) -> float:
     data, z_residual, squares, batch = context
     _eliminate_pathways(data, scales, z_residual, batch)
     q, n_pathways = z_residual.shape
-    log_determinant, product = 0.0, 1.0
+    log_determinant = 0.0
     for j in range(q):
         ratio = (scales[data.first_term + data.term_of[j]] / scales[0]) ** 2
         for k in range(n_pathways):
             squares -= batch[j, q, k] ** 2 / batch[j, j, k]
-        # Every factor is at least 1, and a logarithm apiece would be most of the cost.
-        for k in range(n_pathways):
-            product *= batch[j, j, k] * ratio
-            if product > 1e200:
-                log_determinant, product = log_determinant + np.log(product), 1.0
-    log_determinant += np.log(product)
+        log_determinant += sum_of_logs(batch[j, j], ratio)
     return -data.n_values * np.log(scales[0]) - (log_determinant + squares / scales[0] ** 2) / 2
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 # Keeps the posterior proper when pathways follow their species exactly.
 MIN_SIGMA = 1e-4
+# In the default model, `sigma` counts for this many values in each pathway's own residual SD.
+NOISE_DF = 4.0
 # Where the outcome stands among the columns of `varying`, and among their terms.
 EFFECT = 1
 
@@ -14,8 +16,8 @@ EFFECT = 1
 class PathwayModel:
     """y[k, i] = fixed[i] . beta + varying[i] . u[k] + s[i] + noise, for pathway k in sample i.
 
-    Either engine returns draws of `beta`, `scales` (as in `scale_names`), and u's first two
-    columns, `pathway_intercept` and `effect`.
+    Either engine returns draws of `beta`, `scales` (as in `scale_names`), u's first two
+    columns, `pathway_intercept` and `effect`, and each pathway's `residual_sd`.
     """
 
     y: np.ndarray  # (pathways, samples) centred log10 abundance; 0 where not seen
@@ -65,27 +67,6 @@ def build_model(
         mean_log_pathway=mean_log_pathway,
         mean_log_species=mean_log_species,
     )
-
-
-def residual_sds(
-    model: PathwayModel, slope: float, intercepts: np.ndarray, effects: np.ndarray
-) -> np.ndarray:
-    """Each pathway's own scatter, to hold against the one sigma that the model gives them all.
-
-    By least squares, once the level that a sample's pathways share is taken off. NaN where the
-    pathway has too few values.
-    """
-    level = slope * model.fixed[:, 1]
-    if model.sample_effect:
-        fitted = intercepts[:, None] + np.outer(effects, model.varying[:, EFFECT])
-        level = (model.y - fitted).mean(axis=0, where=model.seen)
-    sds = np.full(len(model.y), np.nan)
-    for k, seen in enumerate(model.seen):
-        design, values = model.varying[seen], (model.y[k] - level)[seen]
-        coefficients, _, rank, _ = np.linalg.lstsq(design, values)
-        if len(values) > rank:
-            sds[k] = np.linalg.norm(values - design @ coefficients) / np.sqrt(len(values) - rank)
-    return sds
 
 
 def call_hits(

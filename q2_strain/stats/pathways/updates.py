@@ -9,7 +9,6 @@ from q2_strain.stats.pathways.elimination import draw_eliminated, eliminate
 from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA
 from q2_strain.stats.pathways.products import Products
 
-REORDER_SUMS = {"reassoc", "contract"}  # lets a sum vectorise
 _PRIOR_VARIANCE = 2.5**2  # every t prior has this squared scale
 _MAX_STEPS_OUT = 30
 
@@ -29,7 +28,7 @@ def update_scale(
     On the SD's own scale, where a posterior with its mass against 0 has no long tail.
     """
     start = scales[index]
-    level = log_likelihood(scales, context) + _log_prior(data, index, start)
+    level = log_likelihood(scales, context) + log_prior(data, index, start)
     level -= rng.standard_exponential()
     left = start - width * rng.random()
     right = left + width
@@ -43,7 +42,7 @@ def update_scale(
         scales[index] = trial
         inside = (
             trial > floor
-            and log_likelihood(scales, context) + _log_prior(data, index, trial) > level
+            and log_likelihood(scales, context) + log_prior(data, index, trial) > level
         )
         if left_steps:
             left, left_steps = (left - width, left_steps - 1) if inside else (left, 0)
@@ -66,11 +65,22 @@ def tuned(width: float, jump: float) -> float:
 
 
 @kernel
-def _log_prior(data: Products, index: int, sd: float) -> float:
+def log_prior(data: Products, index: int, sd: float) -> float:
     if index == data.first_term + EFFECT:
         return -data.shrinkage_rate * sd
     df = 3.0 if index == 0 else 5.0
     return -(df + 1) / 2 * np.log1p(sd * sd / (df * _PRIOR_VARIANCE))
+
+
+@kernel
+def sum_of_logs(values: np.ndarray, factor: float) -> float:
+    """Of values * factor, each at least 1. A logarithm apiece would be most of a sweep's cost."""
+    total, product = 0.0, 1.0
+    for value in values:
+        product *= value * factor
+        if product > 1e200:
+            total, product = total + np.log(product), 1.0
+    return total + np.log(product)
 
 
 @kernel
