@@ -9,6 +9,7 @@ import pandas as pd
 import qiime2
 
 from benchmarks.gene_tables import species_name, write_cohort
+from benchmarks.genes import ANPAN as ANPAN_GENES
 from benchmarks.harness import QIIME, has_peer, record, run_command, run_r
 from q2_strain.data.tree_folder import TreeFolder
 from q2_strain.tests.browser import open_report
@@ -21,14 +22,12 @@ SHAPES = {
     "tenth-of-samples": (126, 200),
     "many-samples": (12_000, 20),
 }
-ANPAN = """
-suppressMessages(library(anpan))
-report("genes", system.time(anpan(
-  args[1], args[2], tempfile(), covariates = c("age", "sex"), outcome = "case",
-  save_filter_stats = FALSE, verbose = FALSE))[["elapsed"]])
+ANPAN = f"""
+{ANPAN_GENES}
 report("lineage", system.time(anpan_pglmm(
   args[2], args[3], "case", covariates = c("age", "sex"), family = "binomial",
-  show_plot_tree = FALSE, show_post = FALSE, verbose = FALSE, refresh = 0))[["elapsed"]])
+  show_plot_cor_mat = FALSE, show_plot_tree = FALSE,
+  verbose = FALSE, refresh = 0))[["elapsed"]])
 """
 
 
@@ -87,7 +86,8 @@ def anpan_scaled(folder: Path) -> None:
         (trees,) = gene_trees(table)
         files = TreeFolder(trees.view(StrainTreesDirectoryFormat).path)
         tree = files.path / files.files[species_name(number)]
-        seconds = sum(run_r(ANPAN, path, folder / "anpan.tsv", tree).values())
+        theirs = run_r(ANPAN, path, folder / "anpan.tsv", tree)
+        seconds = theirs["all"] + theirs["lineage"]
         record(f"anpan, a species in {prevalence[number]:.0%} of the samples", seconds, "s")
         total += seconds * len(third)
     record("anpan, the paper's scale on one core, scaled", total / 3600, "h")

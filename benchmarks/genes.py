@@ -21,6 +21,7 @@ SAMPLES = 1262
 
 ANPAN = """
 suppressMessages(library(anpan))
+filter_stats_dir <- NULL  # with its plots off, anpan looks this up without having set it
 report("read", system.time(read_bug(args[1]))[["elapsed"]])
 report("all", system.time(anpan(
   args[1], args[2], tempfile(), covariates = c("age", "sex"), outcome = "case",

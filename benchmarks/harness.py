@@ -77,7 +77,7 @@ def has_peer(name: str, *, r_package: bool = True) -> bool:
 def run_r(script: str, *arguments: object) -> dict[str, float]:
     """Run R code on one thread. It gives figures back with `report("name", value)`."""
     preamble = (
-        "args <- commandArgs(TRUE)\n"
+        "args <- commandArgs(TRUE); pdf(NULL)\n"
         'report <- \\(name, value) cat("\\nFIGURE", name, sprintf("%.12g\\n", value))\n'
     )
     done = subprocess.run(

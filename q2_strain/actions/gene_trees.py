@@ -1,5 +1,6 @@
 """The `gene-trees` action."""
 
+from pathlib import Path
 from typing import Any
 
 from q2_types.feature_table import BIOMV210Format
@@ -15,24 +16,29 @@ from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
 def gene_trees(
     table: BIOMV210Format,
     coverage: ResultFolder = None,
+    known: StrainTreesDirectoryFormat = None,
     species: list[str] = None,
     min_prevalence: float = MIN_PREVALENCE,
     adjust_depth: bool = True,
+    allow_empty: bool = False,
     threads: int = 1,
 ) -> StrainTreesDirectoryFormat:
     from q2_strain.data.table import Table
+    from q2_strain.data.tree_folder import TreeFolder
     from q2_strain.models import gene_trees as model
     from q2_strain.models.species_loop import require_any_fitted
 
     built = model.gene_trees(
         Table(str(table)),
         coverage,
+        known=TreeFolder(Path(str(known))) if known else None,
         species=species,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,
         threads=resolve_threads(threads),
     )
-    require_any_fitted(built.species)
+    if not allow_empty:
+        require_any_fitted(built.species)
     folder = StrainTreesDirectoryFormat()
     built.write(folder.path)
     return folder
@@ -48,6 +54,11 @@ def register(plugin: Plugin) -> None:
     plugin.methods.register_function(
         **signature(
             gene_trees,
+            known=(
+                StrainTrees,
+                "Trees to keep, under the table's species names. Only the other species get one "
+                "from gene content.",
+            ),
             adjust_depth=(
                 Bool,
                 "Store each tip's sequencing depth, for pglmm to adjust for. A tree from gene "

@@ -11,7 +11,6 @@ from functools import cached_property
 
 import h5py
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from q2_strain.data.features import Strata, find_strata, gene_and_name
@@ -120,6 +119,9 @@ class Table:
                 )
         return sorted(set(wanted)) if wanted else self.species
 
+    def genes_of(self, species: str) -> set[str]:
+        return set(self._labels(self.strata.rows[species])[0])
+
     def dropped_rows(self) -> list[dict]:
         """The rows that are no species' gene, as entries for a result's `dropped`."""
         return [
@@ -131,13 +133,7 @@ class Table:
         """Safe to call from several threads."""
         rows = self.strata.rows[species]
         ids = self.feature_ids[rows]
-        if self.strata.stratified:
-            parts = pd.DataFrame([gene_and_name(id_) for id_ in ids], dtype=object)
-            genes, names = parts[0].to_numpy(), parts[1].to_numpy()
-        else:
-            genes, names = ids, np.full(len(ids), "", dtype=object)
-        if self._descriptions is not None:
-            names = np.where(names == "", self._descriptions[rows], names)
+        genes, names = self._labels(rows)
         if not self._is_scattered:
             return Block(species, rows, ids, genes, names, self.read(rows))
         with self._regrouping:
@@ -148,6 +144,14 @@ class Table:
     def read(self, rows: np.ndarray) -> sparse.csr_array:
         """These rows, which must ascend: rows × samples."""
         return self._join(rows, (part for _, part in self._stream(rows)))
+
+    def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        genes, names = self.feature_ids[rows], np.full(len(rows), "", dtype=object)
+        if self.strata.stratified:
+            genes, names = np.array([gene_and_name(id_) for id_ in genes], dtype=object).T
+        if self._descriptions is not None:
+            names = np.where(names == "", self._descriptions[rows], names)
+        return genes, names
 
     @cached_property
     def _descriptions(self) -> np.ndarray | None:

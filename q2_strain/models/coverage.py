@@ -93,7 +93,7 @@ def call_coverage(
     `curves` gives log10 abundance at p0 … p100 percent of the way down a sample's ranked genes,
     for at most 300 samples a species, spread evenly over their gene counts.
     """
-    matched = match_references(table, references) if references else {}
+    matched = match_references(table.species, table.genes_of, references) if references else {}
     by_id = np.argsort(table.sample_ids)
 
     def call_species(species: str, _: int) -> SpeciesFit:

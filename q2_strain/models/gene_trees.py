@@ -8,7 +8,7 @@ import pandas as pd
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Table
-from q2_strain.data.tree_folder import SpeciesTree, write_tree_folder
+from q2_strain.data.tree_folder import SpeciesTree, TreeFolder, write_tree_folder
 from q2_strain.data.trees import Tree
 from q2_strain.models.coverage import Coverage
 from q2_strain.models.gene_data import check_limits, rarest_count, require_depth, variable_genes
@@ -34,12 +34,14 @@ def gene_trees(
     table: Table,
     coverage: ResultFolder | None,
     *,
+    known: TreeFolder | None = None,
     species: list[str] | None = None,
     min_prevalence: float,
     adjust_depth: bool = True,
     threads: int = 1,
 ) -> GeneTrees:
-    wanted = table.select(species)
+    """Every species of `known` stays, and those with a tree there keep it."""
+    work = {name: table.sizes[name] for name in table.select(species)}
     check_limits(table)
     if adjust_depth and coverage is None:
         require_depth(table)
@@ -50,6 +52,11 @@ def gene_trees(
     trees: dict[str, SpeciesTree] = {}
 
     def build(name: str, _: int) -> SpeciesFit:
+        if known and name in known.files:
+            trees[name] = known.read(name)
+            return SpeciesFit({})
+        if known and name not in work:
+            raise Skip(known.skipped_species[name])
         block = table.block(name)
         calls = coverage_calls.of(block)
         covered = by_id[calls.well_covered[by_id]]
@@ -67,7 +74,8 @@ def gene_trees(
         trees[name] = SpeciesTree(name, Tree.from_parents(*gene_tree(carriage), tips), depths)
         return SpeciesFit({})
 
-    tables = fit_each_species({name: table.sizes[name] for name in wanted}, build, threads)
+    others = dict.fromkeys([*known.files, *known.skipped_species], 0) if known else {}
+    tables = fit_each_species(others | work, build, threads)
     return GeneTrees([trees[name] for name in sorted(trees)], tables["species"])
 
 

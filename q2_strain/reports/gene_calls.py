@@ -47,7 +47,7 @@ class GeneCalls:
         stored = effects.table("carriage").set_index("feature_id")["carriage"]
         genes["carriage"] = genes["feature_id"].map(stored)
         genes["label"] = genes["name"]
-        self.annotation_columns = [] if annotations is None else _annotate(genes, annotations)
+        self.annotation_columns = [] if annotations is None else annotate(genes, annotations)
 
         ends = np.cumsum(np.bincount(by_species))
         self.rows = {
@@ -108,7 +108,7 @@ def _leads(genes: pd.DataFrame) -> np.ndarray:
     return pd.Series(lead).groupby(same).transform("min").to_numpy()
 
 
-def _annotate(genes: pd.DataFrame, annotations: pd.DataFrame) -> list[str]:
+def annotate(genes: pd.DataFrame, annotations: pd.DataFrame) -> list[str]:
     """Add the annotations' columns, by feature id or else by gene. The first text is the label."""
     by_feature, by_gene = (
         annotations.index.get_indexer(genes[id_]) for id_ in ("feature_id", "gene")

@@ -1,14 +1,12 @@
 """The genome-overlap report: are a species' reference genomes one species, and which carry hits?"""
 
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from q2_strain.data.features import find_strata
 from q2_strain.data.reference_genomes import match_references
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Block, Table
@@ -70,10 +68,8 @@ def write_overlap_report(output_dir: str, references: Table, effects: ResultFold
 
 
 def _hits_by_reference(calls: GeneCalls, references: Table) -> dict[str, pd.DataFrame]:
-    genes = calls.genes["gene"].to_numpy()
-    strata = find_strata(genes, calls.genes["species"].to_numpy())
-    tested = SimpleNamespace(species=list(strata.rows), feature_ids=genes, strata=strata)
-    matched = match_references(cast(Table, tested), references)
+    tested = sorted(calls.genes["species"].unique())
+    matched = match_references(tested, lambda name: set(calls.of(name)["gene"]), references)
     return {theirs: calls.of(ours).query("kind != 'none'") for ours, theirs in matched.items()}
 
 

@@ -11,7 +11,7 @@ from q2_strain.data.enrichment import StoredFit, stored_fits
 from q2_strain.data.results import ResultFolder
 from q2_strain.reports import happi_figures as figures
 from q2_strain.reports import page
-from q2_strain.reports.gene_calls import _annotate
+from q2_strain.reports.gene_calls import annotate
 from q2_strain.reports.genes import Selection
 from q2_strain.reports.opening import count, opening
 from q2_strain.stats.happi.basis import quality_bases
@@ -100,7 +100,7 @@ def _ranked_genes(
             shown.append(f"q_at_{epsilon:g}")
             genes[shown[-1]] = genes["feature_id"].map(rows.set_index("feature_id")["q_value"])
     genes["label"] = genes["name"]
-    return genes, shown + ([] if annotations is None else _annotate(genes, annotations))
+    return genes, shown + ([] if annotations is None else annotate(genes, annotations))
 
 
 def _findings(run: dict[str, Any], genes: pd.DataFrame) -> list[str]:

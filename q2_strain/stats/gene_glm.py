@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.linalg import blas
 
 from q2_strain.stats import logistic
 from q2_strain.stats.compiled import kernel
@@ -39,7 +40,8 @@ def fit_logistic_genes(
         null, sparse = logistic.fit_logistic(xt.T, y, firth=True), np.ones_like(sparse)
     null_information = np.linalg.inv(null.covariance)
     start = np.append(null.coefficients, 0.0)
-    y = np.array(y, dtype=float)
+    y, at_null = np.array(y, dtype=float), logistic.workspace(xt)
+    logistic.residuals_and_weights(xt, y, null.coefficients, at_null)
 
     def fit(rows: slice) -> GeneTests:
         g = _Predictors(genes[rows], xt)
@@ -49,7 +51,9 @@ def fit_logistic_genes(
         root = np.zeros((count, terms, terms))
         design = np.vstack([xt, y])
         work = logistic.workspace(design)
-        _fit_each(design, y, g.rest, null_information, method, work, beta, root, ratio)
+        _fit_each(
+            design, y, g.rest, g.scale, at_null, null_information, method, work, beta, root, ratio
+        )
 
         beta[method <= UNCONVERGED] = np.nan
         estimate, std_error = g.original_terms(to_original, beta, root)
@@ -72,7 +76,7 @@ def fit_linear_genes(
 
     def fit(rows: slice) -> GeneTests:
         g = _Predictors(genes[rows], xt)
-        slope = np.where(g.aliased, np.nan, g.rest @ residuals / n)
+        slope = np.where(g.aliased, np.nan, g.rest @ residuals / (n * g.scale))
         variance = np.maximum(residuals @ residuals - n * slope**2, 0) / degrees
         beta = np.column_stack([np.tile(null, (len(slope), 1)), slope])
         root = np.sqrt(variance / n)[:, None, None] * np.eye(len(xt) + 1)
@@ -92,16 +96,15 @@ def fit_linear_genes(
 
 
 class _Predictors:
-    """Genes as the part that the design does not span, scaled as the design's rows are."""
+    """Genes as the part that the design does not span. They are fitted over `scale`."""
 
     def __init__(self, genes: np.ndarray, xt: np.ndarray) -> None:
-        self.rest = genes.astype(float)
+        self.rest = genes.astype(float, order="C")
         self.spanned = self.rest @ xt.T / xt.shape[1]
-        self.rest -= self.spanned @ xt
-        scale = np.sqrt(np.einsum("ij,ij->i", self.rest, self.rest) / xt.shape[1])
+        blas.dgemm(-1, xt.T, self.spanned.T, 1, self.rest.T, overwrite_c=True)
+        scale = np.sqrt(np.vecdot(self.rest, self.rest) / xt.shape[1])
         self.aliased = scale <= 1e-7 * np.linalg.norm(self.spanned, axis=1)
         self.scale = np.where(self.aliased, 1, scale)
-        self.rest *= (1 / self.scale)[:, None]
 
     def original_terms(
         self, to_original: np.ndarray, beta: np.ndarray, root: np.ndarray
@@ -126,6 +129,8 @@ def _fit_each(
     xt: np.ndarray,
     y: np.ndarray,
     genes: np.ndarray,
+    scale: np.ndarray,
+    null: np.ndarray,
     null_information: np.ndarray,
     method: np.ndarray,
     work: np.ndarray,
@@ -140,14 +145,16 @@ def _fit_each(
     for g in range(len(genes)):
         if method[g] == ALIASED:
             continue
+        shrink = 1 / scale[g]
         for i in range(len(y)):
-            xt[last, i] = genes[g, i]
+            xt[last, i] = genes[g, i] * shrink
         for j in range(last + 1):
             start[j] = beta[g, j]
         if method[g] == LOGISTIC:
             for j in range(last):
                 for k in range(j + 1):
                     information[j, k] = null_information[j, k]
+            logistic.step_from_null(xt, y, null, beta[g], work, information)
             if not logistic.maximise(xt, y, beta[g], last, work, information):
                 method[g] = FIRTH
         if method[g] == FIRTH:

@@ -18,6 +18,7 @@ MOST_STEPS = 25
 MOST_FIRTH_STEPS = 200
 LARGEST_STEP = 4.0
 TOLERANCE = 5e-7
+FEWEST_WORTH_KEEPING = 7
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,13 @@ def maximise(
     """Move `beta` to the maximum likelihood, and leave its information in the lower triangle.
 
     The first `known` rows of `information` come filled at the start. They change little, so
-    they are only renewed near the end, or if convergence is slow.
+    if many, they are only renewed near the end, or if convergence is slow.
     """
     terms = len(beta)
     step, factor = np.empty(terms), np.empty((terms, terms))
     size = 1.0
     for iteration in range(MOST_STEPS):
-        exact = known == 0 or size < 40 * TOLERANCE or iteration > 4
+        exact = known < FEWEST_WORTH_KEEPING or size < 40 * TOLERANCE or iteration > 4
         residuals_and_weights(xt, y, beta, work)
         _cross_products(xt, work[1], 0 if exact else known, information, work[2])
         _products(xt, work[0], terms, step)
@@ -89,13 +90,49 @@ def maximise(
                 return False
             known = 0
             continue
-        _solve(factor, step, terms)
+        solve_factored(factor, step, terms)
         size = _largest(step, terms)
         for j in range(terms):
             beta[j] += step[j] * min(1.0, LARGEST_STEP / size) if size > 0 else 0.0
         if exact and size < TOLERANCE:
             return True
     return False
+
+
+@_vector_kernel
+def step_from_null(
+    xt: np.ndarray,
+    y: np.ndarray,
+    null: np.ndarray,
+    beta: np.ndarray,
+    work: np.ndarray,
+    information: np.ndarray,
+) -> None:
+    """Move `beta` from the fit without the last term to near the maximum, with no exponential.
+
+    `null` is that fit's workspace, and `information` comes filled but for its last row.
+    """
+    terms = len(beta)
+    step, factor = np.empty(terms), np.empty((terms, terms))
+    _cross_products(xt, null[1], terms - 1, information, work[2])
+    if not cholesky(information, factor, terms):
+        return
+    _products(xt, null[0], terms, step)
+    solve_factored(factor, step, terms)
+    if _largest(step, terms) > 0.5:
+        return
+    for j in range(terms):
+        beta[j] += step[j]
+    # Newton's step takes μ as linear. A second one mends the next two terms of its series.
+    change = work[2]
+    _combine(xt, step, terms, change)
+    for i in range(len(y)):
+        mu, weight = y[i] - null[0, i], null[1, i]
+        change[i] = weight * change[i] ** 2 * (mu - 0.5 + (weight - 1 / 6) * change[i])
+    _products(xt, change, terms, step)
+    solve_factored(factor, step, terms)
+    for j in range(terms):
+        beta[j] += step[j]
 
 
 @_vector_kernel
@@ -138,7 +175,7 @@ def maximise_firth(
         # This is close to the penalised Hessian where the penalty matters: for a rare predictor.
         _cross_products(xt, weight, np.intp(0), curvature, work[2])
         cholesky(curvature, factor, free)
-        _solve(factor, step, free)
+        solve_factored(factor, step, free)
         size = _largest(step, free)
         if size < TOLERANCE / 10:
             return value
@@ -211,7 +248,7 @@ def inverse_row(factor: np.ndarray, j: int, row: np.ndarray) -> None:
 
 
 @kernel
-def _solve(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
+def solve_factored(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
     for j in range(size):
         for k in range(j):
             vector[j] -= factor[j, k] * vector[k]

@@ -53,7 +53,7 @@ def block_sizes(patterns: np.ndarray, copies: np.ndarray, threads: int = 1) -> n
 
 
 @intrinsic
-def _popcount(_: Any, word: Any) -> Any:
+def popcount(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
@@ -79,7 +79,7 @@ def _count_near(
             differ = 0
             for w in range(0, words.shape[1], 4):
                 for k in range(4):
-                    differ += np.int64(_popcount(words[g, w + k] ^ other_words[h, w + k]))
+                    differ += np.int64(popcount(words[g, w + k] ^ other_words[h, w + k]))
                 if differ > slack and (not may_mirror or 64 * (w + 4) - differ > slack + 256):
                     break
             else:

@@ -14,7 +14,7 @@ from q2_strain.stats.happi.likelihood import (
     inner_kernel,
     objective,
 )
-from q2_strain.stats.logistic import _solve, cholesky
+from q2_strain.stats.logistic import cholesky, solve_factored
 
 LARGEST_WEIGHT = 100.0
 MOST_STEPS = 300
@@ -89,7 +89,7 @@ def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scrat
                 direction[a] -= curvature[max(j, k), min(j, k)] * (trial[k] - theta[k])
         if not cholesky(factor, factor, count):
             return -1.0
-        _solve(factor, direction, count)
+        solve_factored(factor, direction, count)
 
         share, stopped = 1.0, -1
         for a in range(count):

@@ -20,7 +20,7 @@ from q2_strain.stats.happi.newton import (
     climb,
     new_scratch,
 )
-from q2_strain.stats.logistic import _solve, cholesky
+from q2_strain.stats.logistic import cholesky, solve_factored
 
 ROUGH, FINE = 1e-4, 1e-9
 
@@ -140,7 +140,7 @@ def coefficient_covariance(
             for j in range(p):
                 for a in range(count):
                     scratch.direction[a] = a == j
-                _solve(scratch.factor, scratch.direction, count)
+                solve_factored(scratch.factor, scratch.direction, count)
                 copy(scratch.direction[:p], out[j])
             return
 

@@ -8,7 +8,7 @@ the sampler no exactness.
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
-from q2_strain.stats.patterns import _popcount
+from q2_strain.stats.patterns import popcount
 
 WORDS = 4
 BITS = 64 * WORDS
@@ -28,7 +28,7 @@ def relation(sketches: np.ndarray, first: int, second: int) -> int:
     differing = np.int64(0)
     for word in range(WORDS):
         bits = sketches[first, word] ^ sketches[second, word]
-        differing += np.int64(_popcount(bits))  # type: ignore[call-arg]
+        differing += np.int64(popcount(bits))  # type: ignore[call-arg]
     return int(differing <= MOST_DIFFERING_BITS) - int(differing >= BITS - MOST_DIFFERING_BITS)
 
 
