@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from q2_strain.data.features import Texts
 from q2_strain.data.wording import some
 
 
@@ -21,7 +22,7 @@ class Alignment:
 
 
 def align_samples(
-    data_ids: Sequence[str] | np.ndarray,
+    data_ids: Texts,
     metadata_ids: Iterable[str],
     trim_pattern: str | None = None,
     source: str = "the table",
@@ -60,9 +61,7 @@ def align_samples(
     )
 
 
-def trim_ids(
-    ids: Sequence[str] | np.ndarray, trim_pattern: str | None, source: str
-) -> dict[str, int]:
+def trim_ids(ids: Texts, trim_pattern: str | None, source: str) -> dict[str, int]:
     """Each trimmed id with its position, in order."""
     try:
         pattern = re.compile(trim_pattern or "")

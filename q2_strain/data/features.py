@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+Texts = Sequence[str] | np.ndarray
+
 SOLE_SPECIES = "species"
 
 _BOOKKEEPING = re.compile(
@@ -24,7 +26,7 @@ class Strata:
     stratified: bool  # whether the ids themselves name the species
 
 
-def find_strata(feature_ids: Sequence[str], species: Sequence[str] | None = None) -> Strata:
+def find_strata(feature_ids: Texts, species: Texts | None = None) -> Strata:
     """Group rows by species: by `species` where the table records it, else by their ids."""
     stratified = species is None and any("|" in id_ for id_ in feature_ids)
     if species is None and not stratified:

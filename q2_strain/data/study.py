@@ -9,6 +9,7 @@ import pandas as pd
 from q2_strain.data.alignment import Alignment, align_samples
 from q2_strain.data.columns import is_numeric, read_column, read_levels
 from q2_strain.data.design import Design, build_design
+from q2_strain.data.features import Texts
 from q2_strain.data.outcome import Outcome, read_outcome
 from q2_strain.data.wording import some
 
@@ -39,9 +40,7 @@ class Study:
             return self.covariates
         return pd.concat([self.covariates, self.group], axis=1)
 
-    def match(
-        self, data_ids: Sequence[str] | np.ndarray, trim_pattern: str | None, source: str
-    ) -> Alignment:
+    def match(self, data_ids: Texts, trim_pattern: str | None, source: str) -> Alignment:
         """The data's usable samples (perhaps none), with every other one counted by reason."""
         known = self.y.index.append(self.unusable.index)
         alignment = align_samples(data_ids, known, trim_pattern, source)
@@ -58,7 +57,7 @@ class Study:
             alignment.dropped + dropped,
         )
 
-    def subset(self, ids: Sequence[str] | np.ndarray | pd.Index) -> "Study":
+    def subset(self, ids: Texts | pd.Index) -> "Study":
         """These samples, in this order."""
         rows = self.y.index.get_indexer(ids)
         if (rows < 0).any():

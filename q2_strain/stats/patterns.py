@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import int64
 from numba.extending import intrinsic
 
 from q2_strain.stats.compiled import kernel
@@ -52,9 +53,11 @@ def block_sizes(patterns: np.ndarray, copies: np.ndarray, threads: int = 1) -> n
     return sizes
 
 
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+def _count_bits(_: Any, word: Any) -> Any:
+    return int64(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+popcount: Any = intrinsic(_count_bits)
 
 
 @kernel
@@ -79,7 +82,7 @@ def _count_near(
             differ = 0
             for w in range(0, words.shape[1], 4):
                 for k in range(4):
-                    differ += np.int64(popcount(words[g, w + k] ^ other_words[h, w + k]))
+                    differ += popcount(words[g, w + k] ^ other_words[h, w + k])
                 if differ > slack and (not may_mirror or 64 * (w + 4) - differ > slack + 256):
                     break
             else:

@@ -28,7 +28,7 @@ def relation(sketches: np.ndarray, first: int, second: int) -> int:
     differing = np.int64(0)
     for word in range(WORDS):
         bits = sketches[first, word] ^ sketches[second, word]
-        differing += np.int64(popcount(bits))  # type: ignore[call-arg]
+        differing += popcount(bits)
     return int(differing <= MOST_DIFFERING_BITS) - int(differing >= BITS - MOST_DIFFERING_BITS)
 
 
