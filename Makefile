@@ -27,9 +27,10 @@ demo: .venv/.ready
 	$(ACTIVATE) && cd demo && qiime tools export --input-path results/report.qzv --output-path report
 	@echo "Open $(CURDIR)/demo/report/index.html in a browser."
 
+# ALSO names other targets to run beside the set-up.
 test test-rachis: export OMP_NUM_THREADS := 1
 test:
-	@$(MAKE) -j4 --output-sync=target $(ENVIRONMENTS) lint test-rachis
+	@$(MAKE) -j4 --output-sync=target $(ENVIRONMENTS) lint test-rachis $(ALSO)
 	$(ACTIVATE) && qiime dev refresh-cache 2>/dev/null
 	source ci/activate-cmdstan.sh && $(ACTIVATE) && \
 	  python -m pytest -q -n auto --maxprocesses 8 --dist loadfile

@@ -19,4 +19,4 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
-      - run: make demo docs dist
+      - run: make dist

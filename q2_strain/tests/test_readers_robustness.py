@@ -7,7 +7,9 @@ import itertools
 import os
 import random
 import time
+from datetime import datetime
 
+import biom
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,13 +99,21 @@ def read_as_folder(path):
     return read_species_folder(path.parent)
 
 
-@pytest.mark.parametrize("example", [*EXAMPLES, "gzip", "folder"])
+BIOM_JSON = biom.Table(np.eye(2), ["a", "a|s__x"], ["s", "t"]).to_json(
+    "test", creation_date=datetime(2020, 1, 1)
+)
+FUZZED = {
+    **{name: (reader, text.encode()) for name, (reader, text) in EXAMPLES.items()},
+    "gzip": (read_humann, gzip.compress(HUMANN.encode(), mtime=0)),
+    "json": (read_humann, BIOM_JSON.encode()),
+    "folder": (read_as_folder, HUMANN.encode()),
+}
+
+
+@pytest.mark.parametrize("example", FUZZED)
 def test_fuzzed_files_end_in_a_result_or_a_value_error(tmp_path, example):
     """The same files each time, for STRAIN_FUZZ_SECONDS of CPU a reader."""
-    reader, text = EXAMPLES.get(
-        example, (read_humann if example == "gzip" else read_as_folder, HUMANN)
-    )
-    content = gzip.compress(text.encode(), mtime=0) if example == "gzip" else text.encode()
+    reader, content = FUZZED[example]
     (path := tmp_path / "in" / "s__x.tsv").parent.mkdir()
     deadline = time.process_time() + FUZZ_SECONDS
     for seed in itertools.takewhile(lambda _: time.process_time() < deadline, itertools.count()):
