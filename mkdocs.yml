@@ -2,6 +2,8 @@ site_name: q2-strain
 theme:
   name: readthedocs
   highlightjs: false
+extra_css:
+  - manual.css
 hooks:
   - ci/mkdocs_pages.py
 exclude_docs: |
