@@ -14,6 +14,7 @@ validation:
 nav:
   - README.md
   - install.md
+  - models.md
   - inputs.md
   - Tutorials:
       - tutorials/genes.md
