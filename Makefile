@@ -11,7 +11,7 @@ RACHIS_TESTS ?= $(sort $(wildcard $(API_TOPICS:%=q2_strain/tests/test_%.py)))
 # The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.
 ACTIVATE := export CONDA_PREFIX="$(CURDIR)/.venv" PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: browser clean demo dist docs env install lint test test-rachis
+.PHONY: benchmark browser clean demo dist docs env install lint test test-rachis validate
 
 env:
 	@$(MAKE) -j4 $(ENVIRONMENTS)
@@ -46,6 +46,14 @@ lint: .venv/.ready
 
 docs: .venv/.ready
 	$(BIN)/mkdocs build --strict
+
+# Both take about an hour with the R packages installed. ONLY names some of their scripts.
+benchmark validate: export OMP_NUM_THREADS := 1
+benchmark: ONLY ?= genes gene_trees horseshoe pglmm pathways happi reports cohort sweep
+validate: ONLY ?= gene_paper gene_calibration horseshoe pglmm pglmm_figure_4 pathways happi
+benchmark validate: .venv/.ready .cmdstan/.ready
+	source ci/activate-cmdstan.sh && $(ACTIVATE) && for script in $(ONLY); do \
+	  python -m $(if $(filter validate,$@),validation,benchmarks).$$script; done
 
 dist: .venv/.ready
 	$(BIN)/python -m build

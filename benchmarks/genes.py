@@ -32,7 +32,8 @@ import sys, qiime2
 from qiime2.plugins.strain.actions import gene_glm
 table = qiime2.Artifact.import_data("FeatureTable[Frequency]", sys.argv[1], "StrainHumannFormat")
 metadata = qiime2.Metadata.load(sys.argv[2])
-gene_glm(table, metadata, "status", covariates=["age", "sex"], adjust_lineage=False)
+model = {"outcome": "status", "covariates": ["age", "sex"], "adjust_lineage": False}
+gene_glm(table, metadata=metadata, **model)
 """
 LOAD_PLUGIN = """
 import importlib, time, pkg_resources, qiime2.sdk
@@ -54,7 +55,9 @@ def beside_anpan(folder: Path) -> None:
         return qiime2.Artifact.import_data(kind, str(path), "StrainHumannFormat")
 
     def fit(**options: object) -> object:
-        return gene_glm(table, metadata, "status", covariates=["age", "sex"], **options)
+        return gene_glm(
+            table, metadata=metadata, outcome="status", covariates=["age", "sex"], **options
+        )
 
     importing, table = timed(load, 3)
     plain = timed(lambda: fit(adjust_lineage=False), 5)[0]
@@ -90,7 +93,7 @@ def beside_plink(folder: Path, n_covariates: int, n_genes: int = 38_285) -> None
     write_biom(folder / "t.biom", people.index, [Rows([f"g{g}" for g in range(n_genes)], genes)])
     table = qiime2.Artifact.import_data("FeatureTable[PresenceAbsence]", str(folder / "t.biom"))
     options = {"outcome": "status", "covariates": names, "adjust_lineage": False}
-    action = timed(lambda: gene_glm(table, qiime2.Metadata(people), **options), 3)[0]
+    action = timed(lambda: gene_glm(table, metadata=qiime2.Metadata(people), **options), 3)[0]
     label = f"1,262 × {n_genes:,}, {n_covariates} covariates"
     record(f"{label}: the fit", fitting, "s")
     record(f"{label}: the action", action, "s")

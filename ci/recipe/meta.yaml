@@ -29,7 +29,6 @@ requirements:
     - numpy
     - pandas
     - plotly
-    - polyagamma
     - pyarrow
     - scikit-bio
     - scipy

@@ -33,6 +33,8 @@ genes = [f"UniRef90_S{n:04}: {label}|s__Exemplum" for n, label in enumerate(labe
 values = sequence(rng, carriage, draw_depths(rng, N_SAMPLES, 0.15))
 table = table_artifact(pd.DataFrame(values, genes, people.index))
 
-(found,) = strain.gene_glm(table, qiime2.Metadata(people), "status", covariates=["age", "sex"])
+(found,) = strain.gene_glm(
+    table, metadata=qiime2.Metadata(people), outcome="status", covariates=["age", "sex"]
+)
 with open_report(strain.plot_genes(found, max_genes=14).visualization, scale=1.5) as report:
     report.shown.locator(".plot").first.screenshot(path=Path(__file__).with_suffix(".png"))

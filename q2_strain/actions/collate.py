@@ -59,7 +59,7 @@ def register(plugin: Plugin) -> None:
     for function, output, kind, make_part, more in (
         (collate_coverage, "coverage", SampleData[StrainCoverage], call_coverage.example, ""),
         (collate_effects, "effects", FeatureData[StrainGeneEffects], gene_glm.example, fdr),
-        (collate_fits, "fit", StrainLineageFit, pglmm._fit_example, fdr),
+        (collate_fits, "fit", StrainLineageFit, pglmm.example, fdr),
     ):
         plugin.methods.register_function(
             **signature(function, parts=(List[kind], "Results for different species, made alike.")),

@@ -2,19 +2,22 @@
 
 import importlib
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import qiime2
 
 
-@contextmanager
-def _example_files(kind: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        importlib.import_module(f"q2_strain.simulate.{kind}").write_example(Path(folder))
-        yield Path(folder)
+@cache
+def _example_files(kind: str) -> tempfile.TemporaryDirectory:
+    folder = tempfile.TemporaryDirectory()
+    importlib.import_module(f"q2_strain.simulate.{kind}").write_example(Path(folder.name))
+    return folder
+
+
+def _example_file(kind: str, file: str) -> str:
+    return str(Path(_example_files(kind).name) / file)
 
 
 def example_artifact(
@@ -23,16 +26,14 @@ def example_artifact(
     """A usage variable for one of the files that `simulate.<kind>` writes, imported."""
 
     def factory() -> qiime2.Artifact:
-        with _example_files(kind) as folder:
-            return qiime2.Artifact.import_data(semantic_type, str(folder / file), file_format)
+        return qiime2.Artifact.import_data(semantic_type, _example_file(kind, file), file_format)
 
     return use.init_artifact(name, factory)
 
 
 def example_metadata(use: Any, name: str, kind: str, file: str = "metadata.tsv") -> Any:
     def factory() -> qiime2.Metadata:
-        with _example_files(kind) as folder:
-            return qiime2.Metadata.load(str(folder / file))
+        return qiime2.Metadata.load(_example_file(kind, file))
 
     return use.init_metadata(name, factory)
 

@@ -22,9 +22,11 @@ from q2_strain.types.results import StrainGeneEffects
 
 def gene_glm(
     table: BIOMV210Format,
+    coverage: ResultFolder = None,
+    # A resumed pipeline only recognises finished actions whose inputs all precede their parameters.
+    *,
     metadata: qiime2.Metadata,
     outcome: str,
-    coverage: ResultFolder = None,
     case: list[str] = None,
     control: list[str] = None,
     covariates: list[str] = None,

@@ -45,6 +45,7 @@ def pglmm(
     save_draws: bool = False,
     trim_pattern: str | None = None,
     random_seed: int = RANDOM_SEED,
+    allow_empty: bool = False,
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
@@ -55,7 +56,8 @@ def pglmm(
     result = fit_lineages(
         phylogeny, metadata.to_dataframe(), Settings(**settings), resolve_threads(threads)
     )
-    require_any_fitted(result.tables["species"])
+    if not allow_empty:
+        require_any_fitted(result.tables["species"])
     return result
 
 
@@ -65,7 +67,7 @@ def plot_pglmm(output_dir: str, fit: ResultFolder) -> None:
     write_lineage_report(output_dir, fit)
 
 
-def _fit_example(use: Any) -> Any:
+def example(use: Any) -> Any:
     (fit,) = run_example(
         use,
         "pglmm",
@@ -80,7 +82,7 @@ def _fit_example(use: Any) -> Any:
 
 
 def _plot_example(use: Any) -> None:
-    run_example(use, "plot_pglmm", ["visualization"], fit=_fit_example(use))
+    run_example(use, "plot_pglmm", ["visualization"], fit=example(use))
 
 
 _UNITS = "in log odds, or in SDs of a continuous outcome"
@@ -141,7 +143,7 @@ def register(plugin: Plugin) -> None:
         description="Fits a phylogenetic generalised linear mixed model to each species, and "
         "compares it by leave-one-out with the same model less the tree.",
         citations=cite("ghazi2025anpan", "polson2013", "vehtari2017", "carpenter2017"),
-        examples={"lineage_effects": _fit_example},
+        examples={"lineage_effects": example},
     )
     plugin.visualizers.register_function(
         **signature(plot_pglmm, fit=(StrainLineageFit, "The result of pglmm.")),

@@ -39,7 +39,7 @@ def split_trees(
     from q2_strain.data.table import Table
     from q2_strain.data.tree_folder import TreeFolder
 
-    parts: Any = {key: StrainTreesDirectoryFormat() for key in tables}
+    parts: Any = {key: StrainTreesDirectoryFormat() for key in tables.keys()}  # noqa: SIM118
     write_tree_partitions(
         TreeFolder(Path(str(trees))),
         [Table(str(table)).species for table in tables.values()],

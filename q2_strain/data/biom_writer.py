@@ -2,7 +2,7 @@
 
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from q2_strain import __version__
+from q2_strain.data.features import Texts
 
 BLOCK_CELLS = 1 << 20
 """How many non-zero cells are transposed at a time."""
@@ -28,14 +29,14 @@ class Rows:
     `metadata` holds a text for each feature; a name that other chunks lack is empty there.
     """
 
-    ids: Sequence[str]
+    ids: Texts
     values: sparse.csr_array
-    metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    metadata: Mapping[str, Texts] = field(default_factory=dict)
 
 
 def write_biom(
     path: str | PathLike[str],
-    sample_ids: Sequence[str],
+    sample_ids: Texts,
     chunks: Iterable[Rows],
     *,
     compress: bool = True,
@@ -103,7 +104,7 @@ class _Axis:
             )
         return self._group[name]
 
-    def add_labels(self, ids: Sequence[str], metadata: Mapping[str, Sequence[str]]) -> None:
+    def add_labels(self, ids: Texts, metadata: Mapping[str, Texts]) -> None:
         start = len(self._ids)
         # HDF5 reads a slash as a path; this is biom-format's own escape.
         named = {f"metadata/{name.replace('/', '@@SLASH@@')}": v for name, v in metadata.items()}

@@ -42,6 +42,8 @@ class ResultFolder:
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """The table as it was written: `007` and `NA` stay text, and missing text is ""."""
+        if not self.has(name):
+            raise ValueError(f"This result has no {name}.tsv. Its species.tsv gives the reasons.")
         kinds = self.run["columns"][name]
         return read_tsv(self.path / f"{name}.tsv", kinds, columns)
 

@@ -14,12 +14,15 @@ from pathlib import Path
 import pandas as pd
 
 from q2_strain.data.newick import format_newick, looks_like_newick, read_newick
+from q2_strain.data.results import read_tsv, write_tsv
 from q2_strain.data.trees import Tree
 
 INDEX_FILE = "strain-species.tsv"
 DEPTH_FILE = "strain-depths.tsv"
 
-_INDEX_COLUMNS = ["species", "file", "n_tips", "status", "reason"]
+_INDEX_COLUMNS = ["species", "file", "n_tips", "source", "status", "reason"]
+_DEPTH_COLUMNS = ["species", "sample_id", "depth"]
+GIVEN = "given"
 _RAXML_PREFIX = re.compile(r"^RAxML_([A-Za-z]+)\.")
 _SUFFIXES = re.compile(
     r"(\.StrainPhlAn\d*)?(\.raxml\.bestTree)?(\.(tre|tree|treefile|nwk|newick|nw|txt))*$",
@@ -32,6 +35,7 @@ class SpeciesTree:
     species: str
     tree: Tree
     depths: Mapping[str, float] | None = None  # median log abundance, by tip name
+    source: str = GIVEN
 
 
 class TreeFolder:
@@ -47,20 +51,11 @@ class TreeFolder:
     def read(self, species: str) -> SpeciesTree:
         file = self.files[species]
         tree = read_newick(self.path / file, file)
-        return SpeciesTree(species, tree, self._depths.get(species))
-
-    def copy_species(self, species: Iterable[str], destination: Path) -> None:
-        """Write a folder of only these species, whether they have a tree or not."""
-        names = list(species)
-        write_tree_folder(
-            destination,
-            (self.read(name) for name in names if name not in self.skipped_species),
-            {name: why for name, why in self.skipped_species.items() if name in names},
-        )
+        return SpeciesTree(species, tree, self._depths.get(species), self._sources.get(file, GIVEN))
 
     @cached_property
     def _depths(self) -> dict[str, dict[str, float]]:
-        table = self._read_table(DEPTH_FILE, ["species", "sample_id", "depth"])
+        table = self._read_table(DEPTH_FILE, _DEPTH_COLUMNS)
         return {
             str(species): dict(zip(rows.sample_id, map(float, rows.depth), strict=True))
             for species, rows in table.groupby("species")
@@ -69,12 +64,13 @@ class TreeFolder:
     def _read_table(self, name: str, columns: list[str]) -> pd.DataFrame:
         if not (self.path / name).exists():
             return pd.DataFrame(columns=columns)
-        return pd.read_csv(self.path / name, sep="\t", dtype=str, na_filter=False, usecols=columns)
+        return read_tsv(self.path / name, dict.fromkeys(columns, "string"))
 
     def _read_index(self) -> dict[str, str]:
         index = self._read_table(INDEX_FILE, _INDEX_COLUMNS)
         absent = index[index.file == ""]
         self.skipped_species = dict(zip(absent.species, absent.reason, strict=True))
+        self._sources = dict(zip(index.file, index.source, strict=True))
         return dict(zip(index.file, index.species, strict=True))
 
     def _list(self, indexed: dict[str, str]) -> None:
@@ -132,12 +128,10 @@ def write_tree_folder(
             file = f"{stem}-{copy}.nwk"
         taken.add(file.lower())
         (path / file).write_text(format_newick(entry.tree), encoding="utf-8")
-        index.append((entry.species, file, len(entry.tree.names), "ok", ""))
+        index.append((entry.species, file, len(entry.tree.names), entry.source, "ok", ""))
         if entry.depths is not None:
             depths += [(entry.species, *tip) for tip in entry.depths.items()]
-    index += [(name, "", 0, "skipped", why) for name, why in (skipped or {}).items()]
-    pd.DataFrame(index, columns=_INDEX_COLUMNS).to_csv(path / INDEX_FILE, sep="\t", index=False)
+    index += [(name, "", 0, "", "skipped", why) for name, why in (skipped or {}).items()]
+    write_tsv(pd.DataFrame(index, columns=_INDEX_COLUMNS), path / INDEX_FILE)
     if depths:
-        pd.DataFrame(depths, columns=["species", "sample_id", "depth"]).to_csv(
-            path / DEPTH_FILE, sep="\t", index=False
-        )
+        write_tsv(pd.DataFrame(depths, columns=_DEPTH_COLUMNS), path / DEPTH_FILE)

@@ -71,7 +71,8 @@ def gene_trees(
         tips, depth = table.sample_ids[covered].tolist(), calls.depth[covered]
         has_depth = adjust_depth and not np.isnan(depth).any()
         depths = dict(zip(tips, depth.tolist(), strict=True)) if has_depth else None
-        trees[name] = SpeciesTree(name, Tree.from_parents(*gene_tree(carriage), tips), depths)
+        tree = Tree.from_parents(*gene_tree(carriage), tips)
+        trees[name] = SpeciesTree(name, tree, depths, "gene content")
         return SpeciesFit({})
 
     others = dict.fromkeys([*known.files, *known.skipped_species], 0) if known else {}

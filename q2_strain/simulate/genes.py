@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from q2_strain.data.newick import format_newick
+from q2_strain.data.results import write_tsv
 from q2_strain.data.trees import Tree
 
 FULL_COVERAGE_READS = 4.0  # a gene's mean count from which nearly all genes are seen
@@ -90,13 +91,13 @@ def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> 
     """Five species: with causal genes, with a causal clade, more abundant in cases, null, rare."""
     rng = np.random.default_rng(seed)
     names = [GENE_SPECIES, CLADE_SPECIES, DEPTH_SPECIES, NULL_SPECIES, RARE_SPECIES]
-    strains = {name: simulate_strains(rng, n_samples, n_genes) for name in names}
+    strains = {name: simulate_strains(rng, n_samples, n_genes, 3) for name in names}
     # Two lone genes, one of them protective, and a three-gene mobile element.
     causes = rng.random((3, n_samples)) < [[0.4], [0.5], [0.3]]
     strains[GENE_SPECIES].carriage[-len(PLANTED) :] = causes[[0, 1, 2, 2, 2]]
-    risk = np.array([1.8, -1.6, 1.9]) @ causes + 2.2 * (strains[CLADE_SPECIES].clade < 2)
+    risk = np.array([2.0, -2.0, 2.0]) @ causes + 2.2 * (strains[CLADE_SPECIES].clade == 0)
     metadata = draw_people(rng, risk)
-    metadata["clade"] = np.array(list("ABCDEF"))[strains[CLADE_SPECIES].clade]
+    metadata["clade"] = np.array(list("ABC"))[strains[CLADE_SPECIES].clade]
 
     blocks = []
     for number, (name, strain) in enumerate(strains.items()):
@@ -126,9 +127,8 @@ def write_humann(table: pd.DataFrame, path: Path) -> None:
     totals = table.groupby(table.index.str.rpartition("|").get_level_values(0)).sum()
     unmapped = table.sum().to_frame("UNMAPPED").T
     rows = pd.concat([unmapped, pd.concat([totals, table]).sort_index()])
-    rows.add_suffix("_Abundance-RPKs").to_csv(
-        path, sep="\t", index_label="# Gene Family", float_format="%.6g"
-    )
+    rows = rows.round(3).add_suffix("_Abundance-RPKs")
+    write_tsv(rows.reset_index(names="# Gene Family"), path)
 
 
 def write_example(folder: Path, seed: int = 0) -> None:

@@ -11,7 +11,7 @@ from q2_strain.tests.artifacts import as_metadata, presence_artifact
 
 
 def fit_genes(table, metadata, outcome="status", **options):
-    (effects,) = gene_glm(table, as_metadata(metadata), outcome, **options)
+    (effects,) = gene_glm(table, metadata=as_metadata(metadata), outcome=outcome, **options)
     return effects.view(pd.DataFrame)
 
 

@@ -41,7 +41,9 @@ def coverage(strain, table):
 @pytest.fixture(scope="module")
 def effects(strain, table, cohort):
     metadata = as_metadata(cohort.metadata)
-    return strain.gene_glm(table, metadata, "status", covariates=["age"], all_terms=True).effects
+    return strain.gene_glm(
+        table, metadata=metadata, outcome="status", covariates=["age"], all_terms=True
+    ).effects
 
 
 def covered_samples(cohort, coverage):
@@ -155,7 +157,9 @@ def test_a_study_of_only_cases_is_left_out_and_counted(strain, table, cohort):
     people = cohort.metadata.copy()
     lopsided = people.index[people["status"] == "case"][:60]
     people.loc[lopsided, "study"] = "cases only"
-    (effects,) = strain.gene_glm(table, as_metadata(people), "status", group="study")
+    (effects,) = strain.gene_glm(
+        table, metadata=as_metadata(people), outcome="status", group="study"
+    )
     assert tables_of(effects)["species"]["n_in_one_sided_levels"].max() > 30
     without = fit_genes(table, people.drop(lopsided), group="study", min_prevalence=3.5 / 540)
     pd.testing.assert_frame_equal(effects.view(pd.DataFrame), without)
@@ -179,7 +183,7 @@ def test_degenerate_species_are_skipped_or_fitted(strain, cohort):
     }
     frame = pd.concat(frames)
     table = table_artifact(frame.set_axis([f"g{row}|{name}" for name, row in frame.index]))
-    (effects,) = strain.gene_glm(table, as_metadata(people), "status")
+    (effects,) = strain.gene_glm(table, metadata=as_metadata(people), outcome="status")
     species = tables_of(effects)["species"].set_index("species")
     assert list(species.index[species["status"] == "fitted"]) == ["clonal", "few samples"]
     assert "one outcome" in species.loc["all cases", "reason"]
@@ -189,7 +193,7 @@ def test_degenerate_species_are_skipped_or_fitted(strain, cohort):
     assert species.loc["clonal", "note"] == "(depth) dropped as constant"
     assert list(effects.view(pd.DataFrame).query("species == 'clonal'")["call"]) == ["unadjusted"]
     with pytest.raises(ValueError, match="(?s)No species could be fitted.*too few"):
-        strain.gene_glm(table, as_metadata(people[:8]), "status")
+        strain.gene_glm(table, metadata=as_metadata(people[:8]), outcome="status")
 
 
 def test_a_table_past_the_limit_is_refused(table, cohort, monkeypatch):

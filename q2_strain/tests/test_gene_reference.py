@@ -94,7 +94,9 @@ def test_hmp2_through_the_artifact_api(strain, shared_data, tmp_path):
         "FeatureTable[Frequency]", str(folder / "pathabundance.tsv.gz"), "StrainHumannFormat"
     )
     metadata = qiime2.Metadata.load(str(folder / "metadata.tsv"))
-    (effects,) = strain.gene_glm(table, metadata, "shuffled", case=["ibd"], covariates=["sex"])
+    (effects,) = strain.gene_glm(
+        table, metadata=metadata, outcome="shuffled", case=["ibd"], covariates=["sex"]
+    )
     genes = effects.view(pd.DataFrame)
     assert genes["species"].nunique() > 20 and (genes["call"] == "none").all()
     strain.plot_genes(effects).visualization.export_data(str(tmp_path))

@@ -24,7 +24,7 @@ def references():
 def effects(strain):
     cohort = simulate_cohort()
     table = table_artifact(cohort.table[cohort.table.index.str.contains("Exemplum")])
-    return strain.gene_glm(table, as_metadata(cohort.metadata), "status").effects
+    return strain.gene_glm(table, metadata=as_metadata(cohort.metadata), outcome="status").effects
 
 
 def test_shared_genes_are_the_sets_intersections():

@@ -47,7 +47,9 @@ def coverage(strain, table):
 @pytest.fixture(scope="module")
 def effects(strain, cohort, table):
     metadata = as_metadata(cohort.metadata)
-    return strain.gene_glm(table, metadata, "status", covariates=["age", "<b>sex"]).effects
+    return strain.gene_glm(
+        table, metadata=metadata, outcome="status", covariates=["age", "<b>sex"]
+    ).effects
 
 
 def plotted(report, nth=0):
@@ -87,7 +89,9 @@ def test_an_element_larger_than_the_stored_carriage_is_one_block(
     copies = one_species.iloc[[-1] * 600]
     copies.index = [f"copy{number}|{GENE_SPECIES}" for number in range(600)]
     table, metadata = table_artifact(pd.concat([one_species, copies])), as_metadata(cohort.metadata)
-    (effects,) = strain.gene_glm(table, metadata, "status", coverage, adjust_lineage=False)
+    (effects,) = strain.gene_glm(
+        table, metadata=metadata, outcome="status", coverage=coverage, adjust_lineage=False
+    )
     leads, _ = GeneCalls(effects.view(ResultFolder)).blocks("unadjusted", 10)
     assert leads["n_genes"].max() == 603
 
@@ -177,7 +181,9 @@ def test_annotations_of_other_genes_are_refused(strain, effects):
 )
 def test_one_species_is_drawn_on_the_first_page(strain, cohort, one_species, options, expected):
     people = cohort.metadata.assign(person=[f"p{n // 2}" for n in range(len(cohort.metadata))])
-    (effects,) = strain.gene_glm(table_artifact(one_species), as_metadata(people), **options)
+    (effects,) = strain.gene_glm(
+        table_artifact(one_species), metadata=as_metadata(people), **options
+    )
     with open_report(strain.plot_genes(effects).visualization) as report:
         assert expected in report.text() + " ".join(report.figure_text())
         assert len(row_labels(report)) == 20

@@ -128,9 +128,8 @@ def test_odd_species_names_and_depths_survive_an_artifact(tmp_path):
     entries = [SpeciesTree(name, tree, depths) for name in names]
     write_tree_folder(tmp_path / "in", entries, {"rare": "too few samples"})
     qiime2.Artifact.import_data("StrainTrees", str(tmp_path / "in")).export_data(tmp_path / "out")
-    TreeFolder(tmp_path / "out").copy_species([*names, "rare"], tmp_path / "copy")
 
-    folder = TreeFolder(tmp_path / "copy")
+    folder = TreeFolder(tmp_path / "out")
     assert list(folder.files) == sorted(names)
     assert folder.skipped_species == {"rare": "too few samples"} and not folder.skipped_files
     assert all(folder.read(name).depths == depths for name in names)

@@ -38,11 +38,13 @@ class StrainResultFileFormat(model.BinaryFileFormat):
 
 def _check(folder: model.DirectoryFormat, level: str) -> None:
     result = ResultFolder(folder.path)
-    for name in dict.fromkeys([folder.main_table, "species", *result.run["columns"]]):
+    for name in dict.fromkeys(["species", *result.run["columns"]]):
         if not result.has(name) or not (folder.path / f"{name}.tsv").is_file():
             raise ValidationError(f"{name}.tsv is missing.")
-    if lacking := set(folder.main_columns) - set(result.run["columns"][folder.main_table]):
-        raise ValidationError(f"{folder.main_table}.tsv lacks the columns {sorted(lacking)}.")
+    columns = result.run["columns"].get(folder.main_table, ())
+    lacking = sorted(set(folder.main_columns) - set(columns))
+    if lacking and (result.table("species", ["status"])["status"] == "fitted").any():
+        raise ValidationError(f"{folder.main_table}.tsv is missing, or lacks {lacking}.")
     if level == "max":
         try:
             result.load()

@@ -74,7 +74,8 @@ def fit_lineages(
             raise Skip(str(skip), **counts) from None
         if study.subject is not None:
             counts["n_subjects"] = len(units.tree.names)
-        return SpeciesFit(counts | done.summary, done.tables)
+        origin = {"tree_source": source.source if isinstance(source, SpeciesTree) else "distances"}
+        return SpeciesFit(counts | done.summary | origin, done.tables)
 
     work = {species: len(alignment.ids) for species, (_, alignment) in matched.items()}
     tables = fit_each_species(dict.fromkeys(skipped, 0) | work, fit, threads)

@@ -1,0 +1,127 @@
+"""The `analyze` pipeline, which only composes other actions."""
+
+import copy
+from functools import partial
+from typing import Any
+
+from q2_types.feature_data import FeatureData
+from q2_types.feature_table import BIOMV210Format
+from q2_types.sample_data import SampleData
+from qiime2.plugin import Plugin, Visualization
+
+from q2_strain.actions.citations import cite
+from q2_strain.actions.examples import example_genes, example_metadata, run_example
+from q2_strain.actions.parameters import ALPHA, MIN_PREVALENCE, RANDOM_SEED, signature
+from q2_strain.types.results import StrainCoverage, StrainGeneEffects, StrainLineageFit
+from q2_strain.types.trees import StrainTrees
+
+
+def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeline's annotations
+    ctx,
+    table,
+    metadata,
+    outcome,
+    trees=None,
+    case=None,
+    control=None,
+    covariates=None,
+    group=None,
+    subject=None,
+    species_names=None,
+    min_prevalence=MIN_PREVALENCE,
+    adjust_depth=True,
+    alpha=ALPHA,
+    trim_pattern=None,
+    num_partitions=None,
+    random_seed=RANDOM_SEED,
+    threads=1,
+):
+    action = partial(_safe_to_ship(ctx).get_action, "strain")
+    columns = {"outcome": outcome, "case": case, "control": control, "covariates": covariates}
+    columns |= {"group": group, "subject": subject}
+    _refuse_early(table, metadata, columns, trim_pattern, adjust_depth)
+    each = {"allow_empty": True, "threads": threads}
+    model = {"metadata": metadata, "trim_pattern": trim_pattern, "adjust_depth": adjust_depth}
+    model |= columns | each
+
+    (tables,) = action("split_table")(table, num_partitions)
+    given = action("split_trees")(trees, tables, species_names)[0] if trees is not None else None
+    coverages, effects, fits = [], [], []
+    for key, part in tables.items():
+        (coverage,) = action("call_coverage")(part, **each)
+        genes = {"table": part, "coverage": coverage, "min_prevalence": min_prevalence}
+        known = None if given is None else given[key]
+        (built,) = action("gene_trees")(known=known, adjust_depth=adjust_depth, **genes, **each)
+        coverages.append(coverage)
+        effects.append(action("gene_glm")(alpha=alpha, **genes, **model)[0])
+        fits.append(action("pglmm")(built, random_seed=random_seed, **model)[0])
+
+    (coverage,) = action("collate_coverage")(coverages)
+    (effect,) = action("collate_effects")(effects)
+    (fit,) = action("collate_fits")(fits, allow_empty=True)
+    (report,) = action("plot_cohort")(coverage, effect, fit)
+    return coverage, effect, fit, report
+
+
+def _safe_to_ship(ctx: Any) -> Any:
+    """QIIME 2 2024.5 sends workers the pipeline's scope, whose copy deletes its provenance when
+    it is collected. They have no use for it.
+    """
+    if ctx.parallel and hasattr(ctx, "_scope"):
+        ctx = copy.copy(ctx)
+        ctx._scope = None
+    return ctx
+
+
+def _refuse_early(
+    artifact: Any, metadata: Any, columns: dict, trim_pattern: str | None, adjust_depth: bool
+) -> None:
+    """Make the models' own checks now, so that a mistyped column does not wait for the split."""
+    from q2_strain.data.study import build_study
+    from q2_strain.data.table import Table
+    from q2_strain.models.gene_data import check_limits, require_depth
+
+    table = Table(str(artifact.view(BIOMV210Format)))
+    check_limits(table)
+    if adjust_depth:
+        require_depth(table)
+    study = build_study(metadata.to_dataframe(), **columns)
+    study.match(table.sample_ids, trim_pattern, "the table")
+
+
+def example(use: Any) -> None:
+    run_example(
+        use,
+        "analyze",
+        ["coverage", "effects", "fit", "report"],
+        table=example_genes(use),
+        metadata=example_metadata(use, "metadata", "genes"),
+        outcome="status",
+        covariates=["age", "sex"],
+    ).report.assert_output_type("Visualization")
+
+
+def register(plugin: Plugin) -> None:
+    trees_help = "StrainPhlAn's trees. A species without one gets a tree from its gene content."
+    plugin.pipelines.register_function(
+        **signature(analyze, trees=(StrainTrees, trees_help)),
+        outputs=[
+            ("coverage", SampleData[StrainCoverage]),
+            ("effects", FeatureData[StrainGeneEffects]),
+            ("fit", StrainLineageFit),
+            ("report", Visualization),
+        ],
+        output_descriptions={
+            "coverage": "Which samples cover each species well.",
+            "effects": "Each gene's effect, tests and call.",
+            "fit": "Each species' lineage effect.",
+            "report": "What was found and skipped, with each species' figures.",
+        },
+        name="Find the genes and lineages that go with an outcome",
+        description=(
+            "For every species of a cohort: calls coverage, tests each gene, takes or builds a "
+            "tree, and fits the phylogenetic mixed model. Then writes one report."
+        ),
+        citations=cite("ghazi2025anpan"),
+        examples={"analyze": example},
+    )

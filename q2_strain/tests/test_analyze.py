@@ -1,0 +1,157 @@
+"""The pipeline: what it finds, and that how it is run changes nothing."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+import qiime2
+
+from q2_strain.data.partitions import assign_species
+from q2_strain.data.results import ResultFolder
+from q2_strain.simulate import genes as simulate
+from q2_strain.tests.artifacts import tables_of
+from q2_strain.tests.conftest import CHECKOUT
+
+OUTPUTS = ["coverage", "effects", "fit"]
+COMMAND = (
+    "qiime strain analyze --i-table table.qza --m-metadata-file metadata.tsv --p-outcome status "
+    "--p-covariates age sex --p-num-partitions 4"
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    simulate.write_example(folder)
+    path = str(folder / "genefamilies.tsv")
+    table = qiime2.Artifact.import_data("FeatureTable[Frequency]", path, "StrainHumannFormat")
+    table.save(str(folder / "table.qza"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def inputs(folder):
+    return {
+        "table": qiime2.Artifact.load(str(folder / "table.qza")),
+        "metadata": qiime2.Metadata.load(str(folder / "metadata.tsv")),
+        "outcome": "status",
+        "covariates": ["age", "sex"],
+    }
+
+
+@pytest.fixture(scope="module")
+def whole(strain, inputs):
+    return strain.analyze(**inputs, num_partitions=1)
+
+
+def files_of(artifact):
+    return {path.name: path.read_bytes() for path in artifact.view(ResultFolder).path.glob("*.tsv")}
+
+
+def assert_same_tables(saved, whole):
+    for name in OUTPUTS:
+        assert files_of(qiime2.Artifact.load(str(saved / f"{name}.qza"))) == files_of(
+            getattr(whole, name)
+        )
+
+
+def test_it_names_what_was_planted(whole):
+    genes = whole.effects.view(pd.DataFrame)
+    assert set(simulate.PLANTED.values()) <= set(genes["name"][genes["call"] == "gene"])
+    species = whole.fit.view(pd.DataFrame).set_index("species")
+    assert list(species.index[species["verdict"] == "clear"]) == [simulate.CLADE_SPECIES]
+    assert "too few well-covered samples" in species.loc[simulate.RARE_SPECIES, "reason"]
+
+
+def test_it_equals_the_action_run_alone(strain, inputs, whole):
+    (alone,) = strain.gene_glm(**inputs)
+    assert files_of(alone) == files_of(whole.effects)
+    assert alone.view(ResultFolder).run == whole.effects.view(ResultFolder).run
+
+
+@pytest.mark.parametrize("partitions, threads", [(4, 1), (99, 2)])
+def test_partitions_and_threads_change_nothing(strain, inputs, whole, partitions, threads):
+    parts = strain.analyze(**inputs, num_partitions=partitions, threads=threads)
+    for name in OUTPUTS:
+        ours, theirs = getattr(parts, name), getattr(whole, name)
+        assert files_of(ours) == files_of(theirs)
+        assert ours.view(ResultFolder).run == theirs.view(ResultFolder).run
+
+
+def test_given_trees_are_matched_and_the_rest_listed(strain, inputs, folder, tmp_path):
+    (newick,) = (path.read_text() for path in (folder / "trees").iterdir())
+    for name in ("s__Exemplum_cladicum", "t__SGB7", "t__SGB8"):
+        (tmp_path / f"RAxML_bestTree.{name}.StrainPhlAn4.tre").write_text(newick)
+    trees = qiime2.Artifact.import_data("StrainTrees", str(tmp_path))
+    names = pd.DataFrame({"tree": ["t__SGB7"]}, pd.Index([simulate.NULL_SPECIES], name="id"))
+    fit = strain.analyze(
+        **inputs, trees=trees, species_names=qiime2.Metadata(names), num_partitions=3
+    ).fit
+    species = tables_of(fit)["species"].set_index("species")
+    given = species[species["tree_source"] == "given"]
+    assert list(given.index) == [simulate.CLADE_SPECIES, simulate.NULL_SPECIES]
+    assert (given["n_samples"] == 600).all() and (given["verdict"] == "clear").all()
+    assert species.loc[simulate.GENE_SPECIES, "tree_source"] == "gene content"
+    assert "matches no species" in species.loc["t__SGB8", "reason"]
+
+
+def test_it_refuses_before_splitting(strain, inputs):
+    with pytest.raises(ValueError, match="Did you mean 'status'"):
+        strain.analyze(**inputs | {"outcome": "Status"})
+    with pytest.raises(ValueError, match="no depth"):
+        strain.analyze(**inputs | {"table": strain.filter_genes(inputs["table"]).presence})
+
+
+def test_parts_that_overlap_or_differ_are_not_collated(strain, inputs, whole):
+    with pytest.raises(ValueError, match="more than one of the parts"):
+        strain.collate_effects([whole.effects, whole.effects])
+    (other,) = strain.gene_glm(**inputs | {"covariates": ["age"]})
+    with pytest.raises(ValueError, match="differ in 'covariates'"):
+        strain.collate_effects([whole.effects, other])
+
+
+def test_partitions_get_about_equal_work():
+    sizes = {"huge": 60_000_000} | {f"s{number}": 1_000_000 for number in range(40)}
+    groups = assign_species(sizes, 3)
+    assert groups[0] == ["huge"] and [len(group) for group in groups[1:]] == [20, 20]
+
+
+@pytest.mark.cli
+def test_worker_processes_change_nothing(folder, whole):
+    manual = (CHECKOUT / "docs" / "cohorts.md").read_text()
+    (folder / "local.toml").write_text(re.search("```toml\n(.*?)```", manual, re.DOTALL)[1])
+    options = "--parallel-config local.toml --output-dir workers --no-recycle"
+    subprocess.run(f"{COMMAND} {options}".split(), cwd=folder, check=True, timeout=600)
+    assert_same_tables(folder / "workers", whole)
+    assert list(folder.glob("runinfo/*/default/block-0/*/worker_1.log"))
+
+
+def gene_fits_in(cache):
+    """The gene-glm results that the cache's recycle pool holds."""
+    records = cache.glob("pools/rerun/*/provenance/action/action.yaml")
+    return {path.parents[2].name for path in records if "action: gene_glm" in path.read_text()}
+
+
+@pytest.mark.cli
+def test_a_killed_run_resumes_and_refits_nothing(folder, whole):
+    cache = folder / "cache"
+    qiime2.Cache(str(cache))
+    command = f"{COMMAND} --use-cache {cache} --recycle-pool rerun --output-dir resumed".split()
+    with subprocess.Popen(command, cwd=folder, start_new_session=True) as first:
+        while first.poll() is None and len(gene_fits_in(cache)) < 2:
+            time.sleep(0.05)
+        # The cache's lock would outlive its holder, so strike while it is ours.
+        with qiime2.Cache(str(cache)).lock:
+            os.killpg(first.pid, signal.SIGKILL)
+    finished = gene_fits_in(cache)
+    assert first.returncode == -signal.SIGKILL and len(finished) >= 2
+
+    subprocess.run(command, cwd=folder, check=True, timeout=600)
+    assert_same_tables(folder / "resumed", whole)
+    effects = qiime2.Artifact.load(str(folder / "resumed" / "effects.qza"))
+    ancestors = {path.name for path in (effects._archiver.provenance_dir / "artifacts").iterdir()}
+    assert finished <= ancestors and len(gene_fits_in(cache)) == 4
