@@ -11,9 +11,12 @@ MOST_COMPONENTS = 100
 
 
 def principal_scores(carriage: np.ndarray) -> np.ndarray:
-    """Samples × components, through the first with under a tenth of the largest eigenvalue."""
+    """Samples × components, stopping before the first with under a tenth of the largest eigenvalue.
+
+    That one is often a small mobile element, which would then pass for a clade.
+    """
     components = leading_components(carriage, MOST_COMPONENTS)
-    kept = 1 + int((components.values >= LAST_EIGENVALUE_SHARE * components.values[0]).sum())
+    kept = int((components.values >= LAST_EIGENVALUE_SHARE * components.values[0]).sum())
     return components.vectors[:, :kept] * np.sqrt(components.values[:kept])
 
 

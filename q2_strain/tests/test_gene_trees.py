@@ -51,11 +51,11 @@ def test_neighbor_joining_matches_scikit_bio(size, dimensions):
     np.testing.assert_allclose(distances(found, names), distances(expected, names), atol=1e-9)
 
 
-def test_components_run_through_the_first_small_eigenvalue():
+def test_components_stop_before_the_first_small_eigenvalue():
     carriage = simulate.simulate_strains(np.random.default_rng(0), 300, 3000).carriage
     left, singular, _ = np.linalg.svd(carriage.T - carriage.mean(axis=1), full_matrices=False)
-    count = np.argmax(singular**2 < singular[0] ** 2 / 10) + 1
-    assert count == 6
+    count = np.argmax(singular**2 < singular[0] ** 2 / 10)
+    assert count == 5
     expected = pdist(left[:, :count] * singular[:count])
     np.testing.assert_allclose(pdist(principal_scores(carriage)), expected, atol=0.01)
 

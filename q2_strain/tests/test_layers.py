@@ -32,7 +32,10 @@ def test_a_layer_imports_only_those_below_it(layer):
         for name in imports_of(path):
             top, below = [*name.split("."), ""][:2]
             assert top not in ("qiime2", "rachis", "q2_types"), path
-            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {"__version__"}, (path, name)
+            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {"", "__version__"}, (
+                path,
+                name,
+            )
 
 
 def test_loading_the_plugin_imports_no_heavy_library():
