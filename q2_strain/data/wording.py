@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Iterable
 
 
-def some(values: Iterable[object], most: int = 4) -> str:
-    """The first few values, quoted, and how many more there are."""
-    quoted = [repr(str(value)) for value in values]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+def some(values: Iterable[object], most: int = 4, *, quote: bool = True) -> str:
+    """The first few values, and how many more there are."""
+    texts = [repr(str(value)) if quote else str(value) for value in values]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
 
 
 def nearest_names(name: str, known: Iterable[str]) -> str:

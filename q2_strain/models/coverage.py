@@ -58,9 +58,6 @@ class Coverage:
                 f"The coverage has no call for {block.species} in "
                 f"{some(self._sample_ids[uncalled])}. Make it from this table."
             )
-        # Otherwise a sample that was emptied since would seem to lack every gene.
-        if not block.is_binary:
-            calls.well_covered[block.genes_per_sample == 0] = False
         return calls
 
 

@@ -103,7 +103,7 @@ class _Progress:
 
     def advance(self) -> None:
         done = next(self._done)
-        if time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS:
+        if self._total > 1 and time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS:
             self._reported = time.monotonic()
             print(f"{done:,} of {self._total:,} species done", file=sys.stderr, flush=True)
 

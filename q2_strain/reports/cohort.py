@@ -56,9 +56,7 @@ def write_cohort_report(
         ),
         *gene_report.call_tables(calls),
         *(_lineages(fit, species["lineage"]) if fit else ()),
-        page.heading("All genes"),
-        *hits_by_species(calls),
-        *overall_figures(calls, calls.genes),
+        *_all_genes(calls),
     ]
     sections = chain(
         gene_report.gene_sections(effects, calls, gene_report.Selection()),
@@ -130,6 +128,14 @@ def _lineages(fit: ResultFolder, species: pd.DataFrame) -> list[page.Block]:
         page.figure(top, "top-elpd-gains", caption),
         page.folded(f"All {len(fitted):,} lineage fits", *pglmm.overview(fit)),
     ]
+
+
+def _all_genes(calls: GeneCalls) -> list[page.Block]:
+    """In a large cohort these are slow to draw and are not the answer, so they wait in a fold."""
+    figures = [*hits_by_species(calls), *overall_figures(calls, calls.genes)]
+    if len(calls.rows) > MOST_SPECIES_DRAWN:
+        figures = [page.folded("Calls by species, volcano and p-values", *figures)]
+    return [page.heading("All genes"), *figures]
 
 
 def _summary(species: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from q2_strain.data import wording
 from q2_strain.data.outcome import Outcome
 from q2_strain.reports import page
 
@@ -93,9 +94,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def some(names: Sequence[Any], limit: int = 5) -> str:
-    """The first few names, unquoted, and how many more there are."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(map(str, names[:limit])) + more
+    return wording.some(names, limit, quote=False)
 
 
 def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -146,6 +146,14 @@ def test_a_filtered_table_gives_the_same_result_and_keeps_its_depth(
     pd.testing.assert_frame_equal(genes, effects.view(pd.DataFrame))
 
 
+def test_one_gene_of_interest_keeps_its_non_carriers(cohort, coverage, effects):
+    table = table_artifact(cohort.table.loc[[ADHESIN]])
+    alone = fit_genes(table, cohort.metadata, coverage=coverage, covariates=["age"]).iloc[0]
+    among_all = effects.view(pd.DataFrame).set_index("feature_id").loc[ADHESIN]
+    assert alone["n_absent"] == among_all["n_absent"] > 100
+    assert alone["estimate"] == pytest.approx(among_all["estimate"])
+
+
 def test_coverage_of_another_table_is_refused(strain, table, cohort):
     for other in (cohort.table[:400], cohort.table.iloc[:, :300]):
         (coverage,) = strain.call_coverage(table_artifact(other))
