@@ -1,6 +1,8 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 MAKEFLAGS += --no-print-directory
+# Without bytecode, every qiime command would take seconds longer to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 ENVIRONMENTS := .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser

@@ -114,9 +114,9 @@ def _near_miss(
 def _affixes(longer: list[str], stems: set[str], strict: bool) -> tuple[Counter, str]:
     """The prefixes and suffixes that turn stems into longer ids, and one such id."""
     found: Counter[tuple[str, str]] = Counter()
-    example = ""
+    example, sizes = "", sorted({len(stem) for stem in stems if stem}, reverse=True)
     for id_ in longer:
-        for size in range(len(id_) - 1, 0, -1):
+        for size in (size for size in sizes if size < len(id_)):
             suffix, prefix = id_[size:], id_[:-size]
             if id_[:size] in stems and _is_seam(suffix[0], id_[size - 1], strict):
                 found["suffix", suffix] += 1

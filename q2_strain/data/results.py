@@ -72,29 +72,26 @@ def write_tsv(table: pd.DataFrame, path: Path) -> dict[str, str]:
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    def as_text(values: Any) -> Any:
-        text = pa.array(values, pa.string(), from_pandas=True)
-        if pc.any(pc.match_substring_regex(text, f"^{_FORMULA}")).as_py():
-            return pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
-        return text
+    def write(arrays: list[Any], texts: list[Any]) -> None:
+        quote = _any_match(pa.chunked_array(texts, pa.string()), '["\t\r\n]')
+        options = csv.WriteOptions(
+            include_header=False, delimiter="\t", quoting_style="needed" if quote else "none"
+        )
+        csv.write_csv(pa.table(arrays, names=list(kinds)), file, options)
+
+    def as_arrow(values: Any, kind: str) -> Any:
+        array = pa.array(values, pa.type_for_alias(kind), from_pandas=True)
+        if kind == "string" and _any_match(array, f"^{_FORMULA}"):
+            return pc.replace_substring_regex(array, f"^({_FORMULA})", r"'\1")
+        return array
 
     table = table.infer_objects()
-    kinds = {name: _kind(table[name]) for name in table}
-    arrays = [
-        as_text(table[name].astype(object))
-        if kind == "string"
-        else pa.array(table[name], pa.type_for_alias(kind), from_pandas=True)
-        for name, kind in kinds.items()
-    ]
-    header = [as_text([name]) for name in kinds]
+    kinds = {name: _kind(column) for name, column in table.items()}
+    header = as_arrow(list(kinds), "string")
+    arrays = [as_arrow(table[name].to_numpy(), kind) for name, kind in kinds.items()]
     with open(path, "wb") as file:
-        for part in (header, arrays):
-            texts = [array for array in part if array.type == pa.string()]
-            quote = any(pc.any(pc.match_substring_regex(t, '["\t\r\n]')).as_py() for t in texts)
-            options = csv.WriteOptions(
-                include_header=False, delimiter="\t", quoting_style="needed" if quote else "none"
-            )
-            csv.write_csv(pa.table(part, names=list(kinds)), file, options)
+        write([header.slice(index, 1) for index in range(len(header))], [header])
+        write(arrays, [array for array in arrays if array.type == pa.string()])
     return kinds
 
 
@@ -119,6 +116,12 @@ def read_tsv(
             text = pc.replace_substring_regex(table[name], f"^'({_FORMULA})", r"\1")
             table = table.set_column(index, name, text)
     return table.to_pandas()
+
+
+def _any_match(texts: Any, pattern: str) -> bool:
+    import pyarrow.compute as pc
+
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _kind(column: pd.Series) -> str:

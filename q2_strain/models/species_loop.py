@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
 from numba.core import event
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from q2_strain.data.wording import some
 from q2_strain.stats.threads import map_threads
 
 FITTED = "fitted"
 SECONDS_BETWEEN_REPORTS = 5
+_LIBRARIES = ThreadpoolController()
 
 
 class Skip(Exception):
@@ -60,7 +61,7 @@ def fit_each_species(
     share = sum(work.values()) / (2 * threads)
     large = [species for species in largest_first if work[species] > share]
     small = largest_first[len(large) :]
-    with threadpool_limits(1), event.install_listener("numba:compile", _CompileNotice()):
+    with _LIBRARIES.limit(limits=1), event.install_listener("numba:compile", _CompileNotice()):
         fits = [attempt(species, threads) for species in large]
         fits += map_threads(lambda species: attempt(species, 1), small, threads)
     return _stack(sorted(fits, key=lambda done: done.summary["species"]))
