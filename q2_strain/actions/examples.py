@@ -38,6 +38,17 @@ def example_metadata(use: Any, name: str, kind: str, file: str = "metadata.tsv")
     return use.init_metadata(name, factory)
 
 
+def example_gene_parts(use: Any) -> Any:
+    """The gene table as a collection. Galaxy's tests cannot take one from an earlier action."""
+
+    def factory() -> qiime2.ResultCollection:
+        path = _example_file("genes", "genefamilies.tsv")
+        table = qiime2.Artifact.import_data("FeatureTable[Frequency]", path, "StrainHumannFormat")
+        return qiime2.ResultCollection({"part1": table})
+
+    return use.init_artifact_collection("tables", factory)
+
+
 def example_genes(use: Any) -> Any:
     """The simulated cohort's gene table."""
     return example_artifact(

@@ -13,7 +13,12 @@ from q2_types.feature_table import (
 )
 from qiime2.plugin import Collection, Plugin, TypeMatch
 
-from q2_strain.actions.examples import example_artifact, example_genes, run_example
+from q2_strain.actions.examples import (
+    example_artifact,
+    example_gene_parts,
+    example_genes,
+    run_example,
+)
 from q2_strain.actions.parameters import SHARED, signature
 from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
 
@@ -49,14 +54,13 @@ def split_trees(
     return parts
 
 
-def table_example(use: Any) -> Any:
-    table = example_genes(use)
-    return run_example(use, "split_table", ["tables"], table=table, num_partitions=2).tables
+def _table_example(use: Any) -> None:
+    run_example(use, "split_table", ["tables"], table=example_genes(use), num_partitions=2)
 
 
 def _trees_example(use: Any) -> None:
     trees = example_artifact(use, "trees", "genes", "trees", "StrainTrees")
-    run_example(use, "split_trees", ["parts"], trees=trees, tables=table_example(use))
+    run_example(use, "split_trees", ["parts"], trees=trees, tables=example_gene_parts(use))
 
 
 def register(plugin: Plugin) -> None:
@@ -71,7 +75,7 @@ def register(plugin: Plugin) -> None:
         },
         name="Split a table by species",
         description="Splits a gene table into parts of about equal work, to be fitted apart.",
-        examples={"split_table": table_example},
+        examples={"split_table": _table_example},
     )
     plugin.methods.register_function(
         **signature(
