@@ -185,6 +185,24 @@ def maximise_firth(
     return np.nan
 
 
+@kernel(fastmath={"contract"}, forceinline=True)
+def vector_exp(x: float) -> float:
+    """By a series and six squarings: unlike the C library's, it vectorises.
+
+    The relative error is under 1e-12 up to |x| = 20, 1e-8 up to 40, and 1e-3 up to 100.
+    """
+    z = x / 64
+    z2 = z * z
+    z4 = z2 * z2
+    low = (1 + z) + z2 * (1 / 2 + z * (1 / 6))
+    middle = (1 / 24 + z * (1 / 120)) + z2 * (1 / 720 + z * (1 / 5040))
+    high = (1 / 40320 + z * (1 / 362880)) + z2 * (1 / 3628800 + z * (1 / 39916800))
+    value = low + z4 * (middle + z4 * high)
+    for _ in range(6):
+        value *= value
+    return value
+
+
 @_vector_kernel
 def residuals_and_weights(
     xt: np.ndarray, y: np.ndarray, beta: np.ndarray, work: np.ndarray
@@ -193,16 +211,7 @@ def residuals_and_weights(
     residual, weight, eta = work[0], work[1], work[2]
     _combine(xt, beta, len(beta), eta)
     for i in range(len(y)):
-        # exp by a series and six squarings: unlike the C library's, it vectorises.
-        z = min(max(-eta[i], -LARGEST_LOG_ODDS), LARGEST_LOG_ODDS) / 64
-        z2 = z * z
-        z4 = z2 * z2
-        low = (1 + z) + z2 * (1 / 2 + z * (1 / 6))
-        middle = (1 / 24 + z * (1 / 120)) + z2 * (1 / 720 + z * (1 / 5040))
-        high = (1 / 40320 + z * (1 / 362880)) + z2 * (1 / 3628800 + z * (1 / 39916800))
-        odds_against = low + z4 * (middle + z4 * high)
-        for _ in range(6):
-            odds_against *= odds_against
+        odds_against = vector_exp(min(max(-eta[i], -LARGEST_LOG_ODDS), LARGEST_LOG_ODDS))
         mu = 1 / (1 + odds_against)
         residual[i] = mu * (y[i] * odds_against - (1 - y[i]))
         weight[i] = mu * mu * odds_against

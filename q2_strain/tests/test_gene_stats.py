@@ -9,7 +9,7 @@ from q2_strain.simulate.genes import simulate_strains
 from q2_strain.stats import lineage_test, patterns
 from q2_strain.stats.components import leading_components
 from q2_strain.stats.gene_glm import METHODS, fit_linear_genes, fit_logistic_genes
-from q2_strain.stats.logistic import fit_logistic
+from q2_strain.stats.logistic import fit_logistic, vector_exp
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.saddlepoint import ResidualShape, bernoulli_p_values
 
@@ -83,6 +83,12 @@ def test_separation_with_a_covariate_goes_to_firth_and_an_aliased_gene_is_not_te
     assert list(METHODS[ours.method]) == ["firth", "aliased"]
     assert 0 < ours.estimate[0, -1] < np.inf and ours.p_value[0] < 1e-6
     assert np.isnan(ours.p_value[1]) and np.isnan(ours.estimate[1]).all()
+
+
+@pytest.mark.parametrize("reach, error", [(20, 1e-12), (40, 1e-8), (100, 1e-3)])
+def test_the_vectorising_exponential_is_as_exact_as_it_says(reach, error):
+    x = np.linspace(-reach, reach, 201)
+    np.testing.assert_allclose([vector_exp(value) for value in x], np.exp(x), rtol=error)
 
 
 def test_benjamini_hochberg_equals_scipy_and_ignores_missing_values():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
-from q2_strain.stats.logistic import cholesky
+from q2_strain.stats.logistic import cholesky, vector_exp
 
 # These kernels run for about a microsecond, so counting references would double their time.
 inner_kernel = kernel(_nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})
@@ -107,16 +107,18 @@ def objective(
     for i in range(len(seen)):
         # The odds, if the gene is present, against what was observed.
         exponent = (1 - 2 * seen[i]) * logit[i]
-        against[i] = math.exp(min(max(exponent, -LARGEST_LOGIT), LARGEST_LOGIT))
+        against[i] = vector_exp(min(max(exponent, -LARGEST_LOGIT), LARGEST_LOGIT))
+    # Kept apart from the look-ups and the running product, the divisions vectorise.
+    chance, epsilon, row_of = terms.by_genome[WORK], model.epsilon, model.row_of
+    for i in range(len(seen)):
+        prior[i], chance[i] = present[row_of[i]], absent[row_of[i]]
+    for i in range(len(seen)):
+        with_gene = prior[i] / (1 + against[i])
+        chance[i] = with_gene + chance[i] * (1 - seen[i] + (2 * seen[i] - 1) * epsilon[i])
+        posterior[i] = with_gene / chance[i]
     value, product = 0.0, 1.0
     for i in range(len(seen)):
-        r = model.row_of[i]
-        if_absent = 1 - seen[i] + (2 * seen[i] - 1) * model.epsilon[i]
-        with_gene = present[r] / (1 + against[i])
-        probability = with_gene + absent[r] * if_absent
-        prior[i] = present[r]
-        posterior[i] = with_gene / probability
-        product *= probability
+        product *= chance[i]
         if product < 1e-200:  # One logarithm serves hundreds of genomes.
             value += math.log(product)
             product = 1.0
