@@ -42,7 +42,7 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     _refuse_early(table, metadata, columns, trim_pattern, adjust_depth)
     each = {"allow_empty": True, "threads": threads}
     model = {"metadata": metadata, "trim_pattern": trim_pattern, "adjust_depth": adjust_depth}
-    model |= columns | each
+    model |= columns | {"threads": threads}
 
     (tables,) = action("split_table")(table, num_partitions)
     given = action("split_trees")(trees, tables, species_names)[0] if trees is not None else None
@@ -53,8 +53,8 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
         known = None if given is None else given[key]
         (built,) = action("gene_trees")(known=known, adjust_depth=adjust_depth, **genes, **each)
         coverages.append(coverage)
-        effects.append(action("gene_glm")(alpha=alpha, **genes, **model)[0])
-        fits.append(action("pglmm")(built, random_seed=random_seed, **model)[0])
+        effects.append(action("gene_glm_part")(alpha=alpha, **genes, **model)[0])
+        fits.append(action("pglmm")(built, random_seed=random_seed, allow_empty=True, **model)[0])
 
     (coverage,) = action("collate_coverage")(coverages)
     (effect,) = action("collate_effects")(effects)

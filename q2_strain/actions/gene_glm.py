@@ -19,14 +19,14 @@ from q2_strain.actions.parameters import (
 from q2_strain.data.results import Result, ResultFolder
 from q2_strain.types.results import StrainGeneEffects
 
+CITED = ("ghazi2025anpan", "firth1993", "benjamini1995")
+
 
 def gene_glm(
     table: BIOMV210Format,
-    coverage: ResultFolder = None,
-    # A resumed pipeline only recognises finished actions whose inputs all precede their parameters.
-    *,
     metadata: qiime2.Metadata,
     outcome: str,
+    coverage: ResultFolder = None,
     case: list[str] = None,
     control: list[str] = None,
     covariates: list[str] = None,
@@ -110,6 +110,6 @@ def register(plugin: Plugin) -> None:
             "where counts are small, and linear for a continuous one. False discovery rates are "
             "controlled across all species, and within each."
         ),
-        citations=cite("ghazi2025anpan", "firth1993", "benjamini1995"),
+        citations=cite(*CITED),
         examples={"gene_glm": example},
     )

@@ -133,7 +133,7 @@ def test_worker_processes_change_nothing(folder, whole):
 def gene_fits_in(cache):
     """The gene-glm results that the cache's recycle pool holds."""
     records = cache.glob("pools/rerun/*/provenance/action/action.yaml")
-    return {path.parents[2].name for path in records if "action: gene_glm" in path.read_text()}
+    return {path.parents[2].name for path in records if "action: gene_glm_part" in path.read_text()}
 
 
 @pytest.mark.cli
