@@ -25,8 +25,8 @@ SHAPES = {
 ANPAN = f"""
 {ANPAN_GENES}
 report("lineage", system.time(anpan_pglmm(
-  args[2], args[3], "case", covariates = c("age", "sex"), family = "binomial",
-  show_plot_cor_mat = FALSE, show_plot_tree = FALSE,
+  args[2], args[3], outcome = "case", covariates = c("age", "sex"), family = "binomial",
+  show_plot_cor_mat = FALSE, show_plot_tree = FALSE, parallel_chains = 1,
   verbose = FALSE, refresh = 0))[["elapsed"]])
 """
 

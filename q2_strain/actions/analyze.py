@@ -67,7 +67,7 @@ def _safe_to_ship(ctx: Any) -> Any:
     """QIIME 2 2024.5 sends workers the pipeline's scope, whose copy deletes its provenance when
     it is collected. They have no use for it.
     """
-    if ctx.parallel and hasattr(ctx, "_scope"):
+    if hasattr(ctx, "_scope") and ctx.parallel:
         ctx = copy.copy(ctx)
         ctx._scope = None
     return ctx
