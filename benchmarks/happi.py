@@ -4,12 +4,15 @@ import tempfile
 from pathlib import Path
 
 import biom
+import numpy as np
+import pandas as pd
 import qiime2
 from qiime2.plugins.strain import actions
 from scipy import sparse
 
 from benchmarks.harness import DATA, has_peer, record, run_r, timed
 from q2_strain.simulate.mags import simulate_mags
+from q2_strain.stats.happi.fit import fit_genes, pose
 
 TM7 = DATA / "tm7"
 R_HAPPI = """
@@ -31,6 +34,15 @@ def r_happi_seconds(genes: int = 713) -> float:
     return run_r(R_HAPPI, TM7 / "presence.Rtab", TM7 / "metadata.tsv", genes)["seconds"]
 
 
+def fits_alone() -> float:
+    """Every gene is fitted, though the action fits equal ones once."""
+    genomes = pd.read_csv(TM7 / "metadata.tsv", sep="\t", index_col=0)
+    seen = pd.read_csv(TM7 / "presence.Rtab", sep="\t", index_col=0)[genomes.index].to_numpy()
+    design = np.column_stack([np.ones(len(genomes)), genomes["site"] == "tongue"])
+    quality = genomes[["mean_coverage"]].to_numpy()
+    return timed(lambda: fit_genes(pose(design, quality, np.array([[0.0, 1.0]])), seen), 5)[0]
+
+
 def saccharibacteria() -> None:
     table = qiime2.Artifact.import_data(
         "FeatureTable[PresenceAbsence]", str(TM7 / "presence.Rtab"), "StrainPangenomeFormat"
@@ -43,12 +55,15 @@ def saccharibacteria() -> None:
 
     ours = seconds(repeats=5)
     record("happi, 713 genes × 43 MAGs, the whole action, one thread", ours, "s")
-    record("the same, isotonic", seconds(repeats=2, detection="isotonic"), "s")
-    record("the same, 1,000 permutations", seconds(test="permutation"), "s", at_most=120)
+    fits = fits_alone()
+    record("the fits alone, which is all that R's time holds", fits, "s")
     if has_peer("happi"):
         theirs = r_happi_seconds()
         record("R happi, the same genes", theirs, "s")
-        record("speed against R happi", theirs / ours, "×", at_least=1000)
+        record("speed against R happi, the whole action", theirs / ours, "×", at_least=1000)
+        record("speed against R happi, the fits alone", theirs / fits, "×", at_least=1000)
+    record("the whole action, isotonic", seconds(repeats=2, detection="isotonic"), "s")
+    record("the whole action, 1,000 permutations", seconds(test="permutation"), "s", at_most=120)
 
 
 def pangenome(genes: int = 50_000, genomes: int = 500) -> None:
