@@ -49,7 +49,7 @@ lint: .venv/.ready
 docs: .venv/.ready
 	$(BIN)/mkdocs build --strict
 
-# Both take about an hour with the R packages installed. ONLY names some of their scripts.
+# Both are long, above all with the R packages installed. ONLY names some of their scripts.
 benchmark validate: export OMP_NUM_THREADS := 1
 benchmark: ONLY ?= genes gene_trees horseshoe pglmm pathways happi reports cohort sweep
 validate: ONLY ?= gene_paper gene_calibration horseshoe pglmm pglmm_figure_4 pathways happi

@@ -3,7 +3,7 @@
     with open_report(visualization_or_folder) as report:
         report.open_section("s__Escherichia_coli")
         assert "3 genes" in report.text()
-        report.screenshot("/tmp/genes.png")
+        report.screenshot("genes.png")
         table = report.download("Download TSV").read_text()
 
 Leaving the block fails if the page logged an error, opened a dialog or asked for anything but a
