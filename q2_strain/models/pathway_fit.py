@@ -7,7 +7,15 @@ import numpy as np
 
 from q2_strain.stan import runner
 from q2_strain.stats.pathways.gibbs import sample_native
-from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, NOISE_DF, PathwayModel, call_hits
+from q2_strain.stats.pathways.model import (
+    EFFECT,
+    MIN_SIGMA,
+    NOISE_DF,
+    SHIFT,
+    SHIFT_SCALE,
+    PathwayModel,
+    call_hits,
+)
 from q2_strain.stats.posterior import (
     Draws,
     convergence,
@@ -78,6 +86,7 @@ def _sample_stan(model: PathwayModel, **sampler: Any) -> Draws:
         "shrinkage_rate": model.shrinkage_rate,
         "min_sigma": MIN_SIGMA,
         "noise_df": NOISE_DF,
+        "shift_scale": SHIFT_SCALE,
     }
     variables = ["beta", "scales", *BY_PATHWAY]
     return runner.sample("pathways", data, variables, adapt_delta=0.9, **sampler)
@@ -88,7 +97,7 @@ def _named(model: PathwayModel, raw: Draws) -> Draws:
     beta = raw["beta"]
     variables = {"intercept": beta[:, :, 0] + model.mean_log_pathway, "slope": beta[:, :, 1]}
     if model.sample_effect:
-        variables["shift"] = beta[:, :, 2]
+        variables["shift"] = beta[:, :, SHIFT]
     variables |= {name: raw["scales"][:, :, i] for i, name in enumerate(model.scale_names)}
     variables |= {name: raw[name] for name in BY_PATHWAY}
     return Draws(variables, raw.divergences)

@@ -17,6 +17,7 @@ data {
   real<lower=0> shrinkage_rate;
   real<lower=0> min_sigma;
   real<lower=0> noise_df;
+  real<lower=0> shift_scale;
 }
 transformed data {
   matrix[n_values, n_varying] varying_by_value = varying[sample_of];
@@ -45,7 +46,10 @@ model {
 
   beta[1] ~ student_t(3, 0, 2.5);
   beta[2] ~ normal(1, 1);
-  tail(beta, n_fixed - 2) ~ std_normal();
+  if (sample_effect) {
+    beta[3] ~ cauchy(0, shift_scale);
+  }
+  tail(beta, n_fixed - 2 - sample_effect) ~ std_normal();
   sigma ~ student_t(3, 0, 2.5);
   precision ~ gamma(noise_df / 2, noise_df / 2 * square(sigma));
   sd_sample ~ student_t(5, 0, 2.5);

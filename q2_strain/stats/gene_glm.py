@@ -8,7 +8,9 @@ from scipy import special
 from scipy.linalg import blas
 
 from q2_strain.stats import logistic
+from q2_strain.stats.cholesky import cholesky, inverse_row
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.loops import assign
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape
 from q2_strain.stats.threads import chunks, map_threads
 
@@ -148,18 +150,15 @@ def _fit_each(
         shrink = 1 / scale[g]
         for i in range(len(y)):
             xt[last, i] = genes[g, i] * shrink
-        for j in range(last + 1):
-            start[j] = beta[g, j]
+        assign(start, beta[g])
         if method[g] == LOGISTIC:
             for j in range(last):
-                for k in range(j + 1):
-                    information[j, k] = null_information[j, k]
+                assign(information[j], null_information[j])
             logistic.step_from_null(xt, y, null, beta[g], work, information)
             if not logistic.maximise(xt, y, beta[g], last, work, information):
                 method[g] = FIRTH
         if method[g] == FIRTH:
-            for j in range(last + 1):
-                beta[g, j] = start[j]
+            assign(beta[g], start)
             without = logistic.maximise_firth(xt, y, beta[g], last, work, information)
             ratio[g] = 2 * (
                 logistic.maximise_firth(xt, y, beta[g], last + 1, work, information) - without
@@ -167,8 +166,8 @@ def _fit_each(
             if np.isnan(ratio[g]):
                 method[g] = UNCONVERGED
                 continue
-        logistic.cholesky(information, factor, last + 1)
+        cholesky(information, factor, last + 1)
         for j in range(last + 1):
-            logistic.inverse_row(factor, j, start)
+            inverse_row(factor, j, start)
             for k in range(j + 1):
                 root[g, k, j] = start[k]

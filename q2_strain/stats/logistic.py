@@ -7,10 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.cholesky import cholesky, inverse_row, solve_factored
+from q2_strain.stats.compiled import VECTORISED, inner_kernel, kernel
+from q2_strain.stats.loops import (
+    FROM_THE_TOP,
+    combine,
+    gather,
+    products,
+    vector_exp,
+    weighted_cross,
+)
 
-# Reordered sums and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
-_vector_kernel = kernel(fastmath={"reassoc", "contract", "nsz", "arcp"})
+_vector_kernel = kernel(fastmath=VECTORISED)
 
 LARGEST_LOG_ODDS = 40.0
 # Separation moves the log odds by about one a step for ever, so it shows as running out of steps.
@@ -83,8 +91,8 @@ def maximise(
     for iteration in range(MOST_STEPS):
         exact = known < FEWEST_WORTH_KEEPING or size < 40 * TOLERANCE or iteration > 4
         residuals_and_weights(xt, y, beta, work)
-        _cross_products(xt, work[1], 0 if exact else known, information, work[2])
-        _products(xt, work[0], terms, step)
+        weighted_cross(xt, work[1], information, work[2], 0 if exact else known)
+        products(xt, work[0], terms, step)
         if not cholesky(information, factor, terms):
             if exact:
                 return False
@@ -114,10 +122,10 @@ def step_from_null(
     """
     terms = len(beta)
     step, factor = np.empty(terms), np.empty((terms, terms))
-    _cross_products(xt, null[1], terms - 1, information, work[2])
+    weighted_cross(xt, null[1], information, work[2], terms - 1)
     if not cholesky(information, factor, terms):
         return
-    _products(xt, null[0], terms, step)
+    products(xt, null[0], terms, step)
     solve_factored(factor, step, terms)
     if _largest(step, terms) > 0.5:
         return
@@ -125,11 +133,11 @@ def step_from_null(
         beta[j] += step[j]
     # Newton's step takes μ as linear. A second one mends the next two terms of its series.
     change = work[2]
-    _combine(xt, step, terms, change)
+    combine(xt, step, change)
     for i in range(len(y)):
         mu, weight = y[i] - null[0, i], null[1, i]
         change[i] = weight * change[i] ** 2 * (mu - 0.5 + (weight - 1 / 6) * change[i])
-    _products(xt, change, terms, step)
+    products(xt, change, terms, step)
     solve_factored(factor, step, terms)
     for j in range(terms):
         beta[j] += step[j]
@@ -154,7 +162,7 @@ def maximise_firth(
     best = -np.inf
     for _ in range(MOST_FIRTH_STEPS):
         residuals_and_weights(xt, y, beta, work)
-        _cross_products(xt, weight, np.intp(0), information, work[2])
+        weighted_cross(xt, weight, information, work[2], FROM_THE_TOP)
         value = -np.inf
         if cholesky(information, factor, terms):
             value = log_likelihood(residual)
@@ -171,9 +179,9 @@ def maximise_firth(
         for i in range(n):
             residual[i] += leverage[i] * (0.5 - (y[i] - residual[i]))
             weight[i] *= 1 + leverage[i]
-        _products(xt, residual, free, step)
+        products(xt, residual, free, step)
         # This is close to the penalised Hessian where the penalty matters: for a rare predictor.
-        _cross_products(xt, weight, np.intp(0), curvature, work[2])
+        weighted_cross(xt, weight, curvature, work[2], FROM_THE_TOP)
         cholesky(curvature, factor, free)
         solve_factored(factor, step, free)
         size = _largest(step, free)
@@ -185,31 +193,13 @@ def maximise_firth(
     return np.nan
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
-def vector_exp(x: float) -> float:
-    """By a series and six squarings: unlike the C library's, it vectorises.
-
-    The relative error is under 1e-12 up to |x| = 20, 1e-8 up to 40, and 1e-3 up to 100.
-    """
-    z = x / 64
-    z2 = z * z
-    z4 = z2 * z2
-    low = (1 + z) + z2 * (1 / 2 + z * (1 / 6))
-    middle = (1 / 24 + z * (1 / 120)) + z2 * (1 / 720 + z * (1 / 5040))
-    high = (1 / 40320 + z * (1 / 362880)) + z2 * (1 / 3628800 + z * (1 / 39916800))
-    value = low + z4 * (middle + z4 * high)
-    for _ in range(6):
-        value *= value
-    return value
-
-
-@_vector_kernel
+@inner_kernel
 def residuals_and_weights(
     xt: np.ndarray, y: np.ndarray, beta: np.ndarray, work: np.ndarray
 ) -> None:
     """Put y − μ in `work[0]` and μ (1 − μ) in `work[1]`."""
     residual, weight, eta = work[0], work[1], work[2]
-    _combine(xt, beta, len(beta), eta)
+    combine(xt, beta, eta)
     for i in range(len(y)):
         odds_against = vector_exp(min(max(-eta[i], -LARGEST_LOG_ODDS), LARGEST_LOG_ODDS))
         mu = 1 / (1 + odds_against)
@@ -217,107 +207,21 @@ def residuals_and_weights(
         weight[i] = mu * mu * odds_against
 
 
-@_vector_kernel
+@inner_kernel
 def log_likelihood(residual: np.ndarray) -> float:
     """For a 0/1 outcome, whose probability is 1 − |residual|."""
     total, product = 0.0, 1.0
     for value in residual:
-        product *= max(1 - abs(value), 1e-18)
-        if product < 1e-280:
-            total, product = total + np.log(product), 1.0
+        total, product = gather(total, product, max(1 - abs(value), 1e-18))
     return total + np.log(product)
 
 
-@kernel
-def cholesky(matrix: np.ndarray, factor: np.ndarray, size: int) -> bool:
-    """The lower factor of a leading block. False if it is not clearly positive definite."""
-    for j in range(size):
-        for k in range(j + 1):
-            value = matrix[j, k]
-            for m in range(k):
-                value -= factor[j, m] * factor[k, m]
-            if k < j:
-                factor[j, k] = value / factor[k, k]
-            elif value > 1e-13 * matrix[j, j]:
-                factor[j, j] = np.sqrt(value)
-            else:
-                return False
-    return True
-
-
-@kernel
-def inverse_row(factor: np.ndarray, j: int, row: np.ndarray) -> None:
-    """Row j of a lower factor's inverse, up to the diagonal."""
-    row[j] = 1 / factor[j, j]
-    for k in range(j - 1, -1, -1):
-        total = 0.0
-        for m in range(k + 1, j + 1):
-            total += row[m] * factor[m, k]
-        row[k] = -total / factor[k, k]
-
-
-@kernel
-def solve_factored(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
-    for j in range(size):
-        for k in range(j):
-            vector[j] -= factor[j, k] * vector[k]
-        vector[j] /= factor[j, j]
-    for j in range(size - 1, -1, -1):
-        for k in range(j + 1, size):
-            vector[j] -= factor[k, j] * vector[k]
-        vector[j] /= factor[j, j]
-
-
-@kernel
+@inner_kernel
 def _largest(vector: np.ndarray, size: int) -> float:
     largest = 0.0
     for j in range(size):
         largest = max(largest, abs(vector[j]))
     return largest
-
-
-@_vector_kernel
-def _combine(xt: np.ndarray, beta: np.ndarray, terms: int, out: np.ndarray) -> None:
-    """The first rows of `xt`, weighted by `beta` and summed. Four a pass saves memory traffic."""
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(0, terms - 3, 4):
-        a, b, c, d = beta[j], beta[j + 1], beta[j + 2], beta[j + 3]
-        for i in range(len(out)):
-            out[i] += a * xt[j, i] + b * xt[j + 1, i] + c * xt[j + 2, i] + d * xt[j + 3, i]
-    for j in range(terms - terms % 4, terms):
-        a = beta[j]
-        for i in range(len(out)):
-            out[i] += a * xt[j, i]
-
-
-@_vector_kernel
-def _products(xt: np.ndarray, vector: np.ndarray, terms: int, out: np.ndarray) -> None:
-    """The first rows of `xt`, each times `vector`."""
-    for j in range(0, terms - 3, 4):
-        a = b = c = d = 0.0
-        for i in range(len(vector)):
-            a += xt[j, i] * vector[i]
-            b += xt[j + 1, i] * vector[i]
-            c += xt[j + 2, i] * vector[i]
-            d += xt[j + 3, i] * vector[i]
-        out[j], out[j + 1], out[j + 2], out[j + 3] = a, b, c, d
-    for j in range(terms - terms % 4, terms):
-        a = 0.0
-        for i in range(len(vector)):
-            a += xt[j, i] * vector[i]
-        out[j] = a
-
-
-@_vector_kernel
-def _cross_products(
-    xt: np.ndarray, weight: np.ndarray, first: int, out: np.ndarray, scratch: np.ndarray
-) -> None:
-    """The lower triangle of XᵀWX, from row `first` on."""
-    for j in range(first, len(xt)):
-        for i in range(len(weight)):
-            scratch[i] = weight[i] * xt[j, i]
-        _products(xt, scratch, j + 1, out[j])
 
 
 @_vector_kernel
@@ -330,6 +234,6 @@ def _leverages(
         out[i] = 0.0
     for j in range(terms):
         inverse_row(factor, j, row)
-        _combine(xt, row, j + 1, scratch)
+        combine(xt, row[: j + 1], scratch)
         for i in range(len(out)):
             out[i] += weight[i] * scratch[i] * scratch[i]

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+
+from q2_strain.stats.diagnostics import rhat_and_ess
+from q2_strain.stats.threads import chunks, map_threads
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
-# Parameters are summarised in blocks of about this many draws, which bounds the scratch memory.
-_BLOCK_DRAWS = 200_000
+# Parameters are summarised in blocks of about this many draws, which stay in the cache.
+_BLOCK_DRAWS = 64_000
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class Draws:
         """The variable with its chains end to end: (chains * draws, ...)."""
         values = self[name]
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
-
-    @classmethod
-    def from_chains(cls, chains: Sequence[Mapping[str, np.ndarray]]) -> "Draws":
-        """Stack chains that each map a name to an array of shape (draws, ...)."""
-        return cls({name: np.stack([chain[name] for chain in chains]) for name in chains[0]})
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ def interval_quantiles(mass: float) -> tuple[float, float]:
 
 
 def summarize(
-    values: np.ndarray, quantiles: Sequence[float] = (), *, diagnose: bool = True
+    values: np.ndarray, quantiles: Sequence[float] = (), *, diagnose: bool = True, threads: int = 1
 ) -> Summary:
     """Summarise draws of shape (chains, draws, ...).
 
@@ -81,16 +77,17 @@ def summarize(
     n_chains, n_draws, *shape = values.shape
     columns = values.reshape(n_chains * n_draws, -1)
     found = np.full((4 + len(quantiles), columns.shape[1]), np.nan)
-    step = max(1, _BLOCK_DRAWS // len(columns))
-    for start in range(0, columns.shape[1], step):
-        block = np.ascontiguousarray(columns[:, start : start + step].T, dtype=float)
-        into = found[:, start : start + step]
+
+    def fill(part: slice) -> None:
+        block, into = np.ascontiguousarray(columns[:, part].T, dtype=float), found[:, part]
         into[0], into[1] = block.mean(axis=1), block.std(axis=1, ddof=1)
         if diagnose:
-            into[2:4] = _rhat_and_ess(block.reshape(-1, n_chains, n_draws))
+            into[2:4] = rhat_and_ess(block.reshape(-1, n_chains, n_draws))
         if len(quantiles):
             # NumPy's vectorised sort and a selection in sorted rows beat the selection alone.
             into[4:] = np.quantile(np.sort(block, axis=1), quantiles, axis=1, overwrite_input=True)
+
+    map_threads(fill, chunks(columns.shape[1], max(1, _BLOCK_DRAWS // len(columns))), threads)
     mean, sd, rhat, ess, *levels = (row.reshape(shape) for row in found)
     return Summary(mean, sd, rhat, ess, dict(zip(quantiles, levels, strict=True)))
 
@@ -116,43 +113,3 @@ def screened_convergence(values: np.ndarray, n_checked: int = 20) -> Convergence
     total = between + np.mean([batch.var(axis=0) for batch in batches], axis=0)
     share = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
     return convergence(summarize(columns[:, :, np.argsort(-share)[:n_checked]]))
-
-
-def _rhat_and_ess(block: np.ndarray) -> np.ndarray:
-    """ArviZ's default R-hat and ESS for (parameters, chains, draws), as two rows.
-
-    Left to itself ArviZ ranks each parameter three times, one at a time. So it is handed chains
-    that are already split and rank-normalised, which also gives a single chain an R-hat.
-    """
-    from arviz_stats.base import array_stats
-
-    found = np.full((2, len(block)), np.nan)
-    half = block.shape[2] // 2
-    varies = np.ptp(block, axis=(1, 2)) > 0
-    if half >= 4 and varies.any():
-        split = np.concatenate([block[varies, :, :half], block[varies, :, -half:]], axis=1)
-        bulk = _normal_scores(split)
-        tail = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-        with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain has no variance
-            rhat = [array_stats.rhat(scores, method="identity") for scores in (bulk, tail)]
-        found[:, varies] = np.fmax(*rhat), array_stats.ess(bulk, method="identity")
-    return found
-
-
-def _normal_scores(block: np.ndarray) -> np.ndarray:
-    """Replace each parameter's draws by the normal quantiles of their ranks, ties averaged."""
-    rows = block.reshape(len(block), -1)
-    table = _scores_by_half_rank(rows.shape[1])
-    scores = np.empty_like(rows)
-    for row, into in zip(rows, scores, strict=True):
-        order = np.argsort(row)
-        ordered = row[order]
-        edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-        into[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], np.diff(edges))
-    return scores.reshape(block.shape)
-
-
-@lru_cache(maxsize=4)
-def _scores_by_half_rank(size: int) -> np.ndarray:
-    """Blom's normal scores for the ranks 1, 1.5, 2, ..., size."""
-    return ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))

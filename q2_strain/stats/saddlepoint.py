@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.loops import gather
 
 # The normal tail is good enough above this.
 TAIL = 0.02
@@ -122,8 +123,6 @@ def _bernoulli_cumulants(
             k += max(s, 0.0) - s * mu[i]
             slope += weight * (tilted - mu[i])
             curve += weight**2 * tilted * (1 - tilted)
-            product *= yes + no
-            if product < 1e-200:
-                k, product = k + np.log(product), 1.0
+            k, product = gather(k, product, yes + no)
         out[0, j], out[1, j], out[2, j] = k + np.log(product), slope, curve
     return out

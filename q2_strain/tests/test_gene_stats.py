@@ -9,7 +9,8 @@ from q2_strain.simulate.genes import simulate_strains
 from q2_strain.stats import lineage_test, patterns
 from q2_strain.stats.components import leading_components
 from q2_strain.stats.gene_glm import METHODS, fit_linear_genes, fit_logistic_genes
-from q2_strain.stats.logistic import fit_logistic, vector_exp
+from q2_strain.stats.logistic import fit_logistic
+from q2_strain.stats.loops import vector_exp
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.saddlepoint import ResidualShape, bernoulli_p_values
 

@@ -63,6 +63,8 @@ def dense_posterior_means(model, proposals):
     means, parts = [], np.array(parts, dtype=float)
     for i, sds in enumerate(np.minimum(scales, 100)):
         prior = np.r_[2.5**2 * 3 / rng.chisquare(3), np.ones(x.shape[1] - 1)]
+        if model.sample_effect:
+            prior[2] = 0.01**2 / rng.chisquare(1)
         covariance = np.tensordot(sds**2, parts, 1) + (x * prior) @ x.T
         covariance += np.diag(own[i, pathway] ** 2)
         solved = np.linalg.solve(covariance, residual)

@@ -22,7 +22,7 @@ def passed_up(tree, variance, weight, columns):
     branches = correlation_of(tree).branches
     gram = np.zeros((len(columns),) * 2)
     messages = passes.empty_messages(branches, len(columns))
-    passes.weighted_cross(columns, weight, gram)
+    passes.fill_gram(columns, weight, gram)
     passes.pass_up(branches, variance, weight, columns, gram, messages)
     return branches, messages
 

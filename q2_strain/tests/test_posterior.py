@@ -18,10 +18,11 @@ def autoregressive(correlation, shape, seed=0):
     return lfilter([1], [1, -correlation], np.random.default_rng(seed).normal(size=shape), axis=1)
 
 
-@pytest.mark.parametrize("n_draws", [200, 201])
+@pytest.mark.parametrize("correlation", [-0.7, 0, 0.6, 0.999])
+@pytest.mark.parametrize("n_draws", [10, 200, 203])
 @pytest.mark.parametrize("decimals", [1, 12])
-def test_summary_equals_arviz_defaults_with_and_without_ties(n_draws, decimals):
-    values = np.exp(autoregressive(0.6, (4, n_draws, 3, 2))).round(decimals)
+def test_summary_equals_arviz_defaults_with_and_without_ties(n_draws, decimals, correlation):
+    values = np.exp(autoregressive(correlation, (4, n_draws, 3, 2))).round(decimals)
     summary = summarize(values, [0.01, 0.5])
     axes = {"chain_axis": 0, "draw_axis": 1}
     np.testing.assert_allclose(summary.rhat, array_stats.rhat(values, **axes))
@@ -52,8 +53,8 @@ def test_screening_finds_the_one_parameter_that_mixes_badly():
     assert screened_convergence(values).ess == summarize(values[:, :, 123]).ess < 400
 
 
-def test_draws_stack_chains_and_refuse_ragged_variables():
-    draws = Draws.from_chains([{"b": np.full((3, 2), chain)} for chain in range(2)])
+def test_draws_pool_chains_and_refuse_ragged_variables():
+    draws = Draws({"b": np.stack([np.full((3, 2), chain) for chain in range(2)])})
     assert draws.pooled("b")[:, 0].tolist() == [0, 0, 0, 1, 1, 1]
     with pytest.raises(ValueError, match="chains, draws"):
         Draws({"a": np.zeros((2, 3)), "b": np.zeros((3, 2))})

@@ -10,11 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
-from q2_strain.stats.logistic import cholesky, vector_exp
-
-# These kernels run for about a microsecond, so counting references would double their time.
-inner_kernel = kernel(_nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})
+from q2_strain.stats.cholesky import cholesky
+from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.stats.loops import combine, dot, gather, vector_exp, weighted_dot
 
 ISOTONIC_SCALE = 50.0
 LARGEST_LOGIT = 100.0
@@ -61,33 +59,6 @@ def new_terms(model: Model) -> Terms:
     )
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@kernel(_nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
-def weighted_dot(weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += weights[i] * first[i] * second[i]
-    return total
-
-
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
-def combine(matrix: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """out = weights · the leading rows of matrix."""
-    for i in range(len(out)):
-        out[i] = weights[0] * matrix[0, i]
-    for j in range(1, len(weights)):
-        weight = weights[j]
-        for i in range(len(out)):
-            out[i] += weight * matrix[j, i]
-
-
 @inner_kernel
 def objective(
     model: Model, basis: np.ndarray, seen: np.ndarray, theta: np.ndarray, terms: Terms
@@ -118,10 +89,7 @@ def objective(
         posterior[i] = with_gene / chance[i]
     value, product = 0.0, 1.0
     for i in range(len(seen)):
-        product *= chance[i]
-        if product < 1e-200:  # One logarithm serves hundreds of genomes.
-            value += math.log(product)
-            product = 1.0
+        value, product = gather(value, product, chance[i])
     value += math.log(product)
 
     if model.isotonic:

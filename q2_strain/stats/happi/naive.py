@@ -7,6 +7,7 @@ from scipy import special
 
 from q2_strain.stats import logistic
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.loops import assign
 from q2_strain.stats.threads import chunks, map_threads
 
 GENES_PER_TASK = 512
@@ -47,8 +48,8 @@ def _fit_each(xt: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
         logistic.maximise(xt, y[g], beta, np.intp(0), work, information)
         logistic.residuals_and_weights(xt, y[g], beta, work)
         loglik[g] = logistic.log_likelihood(work[0])
-        for i in range(y.shape[1]):
-            residuals[g, i], weights[g, i] = work[0, i], work[1, i]
+        assign(residuals[g], work[0])
+        assign(weights[g], work[1])
     return loglik, residuals, weights
 
 

@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.cholesky import cholesky, solve_factored
+from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.happi.likelihood import (
     SCORE_GAMMA,
     Model,
     Terms,
     derivatives,
-    dot,
-    inner_kernel,
     objective,
 )
-from q2_strain.stats.logistic import cholesky, solve_factored
+from q2_strain.stats.loops import assign, dot
 
 LARGEST_WEIGHT = 100.0
 MOST_STEPS = 300
@@ -151,8 +150,7 @@ def newton(
         trusted = False
         if achieved > 1e-3:
             value = reached
-            for j in range(size):
-                theta[j] = trial[j]
+            assign(theta, trial)
             derivatives(model, basis, seen, terms, gradient, scratch.curvature)
         else:
             trusted = True
@@ -182,18 +180,15 @@ def climb(
         count = choose_steps(model, theta[p:], attempt > 0, terms, scratch.active)
         scratch.active_count[0] = count
         compact = scratch.active_theta[: p + count]
-        for j in range(p):
-            compact[j] = theta[j]
+        assign(compact, theta[:p])
         for a in range(count):
             compact[p + a] = theta[p + scratch.active[a]]
-            for i in range(len(seen)):
-                scratch.active_basis[a, i] = model.basis[scratch.active[a], i]
+            assign(scratch.active_basis[a], model.basis[scratch.active[a]])
         before = value
         value, converged = newton(
             model, scratch.active_basis, seen, compact, held, tolerance, terms, scratch
         )
-        for j in range(p):
-            theta[j] = compact[j]
+        assign(theta, compact[:p])
         for a in range(count):
             theta[p + scratch.active[a]] = compact[p + a]
         if not value - before >= tolerance:

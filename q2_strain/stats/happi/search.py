@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.cholesky import cholesky, solve_factored
+from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.happi.likelihood import (
     LOGIT,
     Model,
     Terms,
-    combine,
-    inner_kernel,
     new_terms,
 )
 from q2_strain.stats.happi.newton import (
@@ -20,7 +19,7 @@ from q2_strain.stats.happi.newton import (
     climb,
     new_scratch,
 )
-from q2_strain.stats.logistic import cholesky, solve_factored
+from q2_strain.stats.loops import assign, combine
 
 ROUGH, FINE = 1e-4, 1e-9
 
@@ -79,12 +78,6 @@ def make_starts(model: Model, block_sizes: list[int], held_values: np.ndarray) -
 
 
 @inner_kernel
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    for j in range(len(source)):
-        target[j] = source[j]
-
-
-@inner_kernel
 def best_of_starts(
     model: Model,
     starts: Starts,
@@ -98,9 +91,9 @@ def best_of_starts(
     """Climb roughly from each start, and leave the highest end in `best`."""
     p, highest = len(model.design), -np.inf
     logit = terms.by_genome[LOGIT]
-    copy(starts.theta[0], best)
+    assign(best, starts.theta[0])
     for s in range(len(starts.theta)):
-        copy(starts.theta[s], theta)
+        assign(theta, starts.theta[s])
         combine(model.basis, theta[p:], logit)
         worst_seen, mean = np.inf, 0.0
         for i in range(len(seen)):
@@ -112,7 +105,7 @@ def best_of_starts(
         value, _ = climb(model, seen, theta, held, ROUGH, terms, scratch)
         if value > highest:
             highest = value
-            copy(theta, best)
+            assign(best, theta)
     return highest
 
 
@@ -141,7 +134,7 @@ def coefficient_covariance(
                 for a in range(count):
                     scratch.direction[a] = a == j
                 solve_factored(scratch.factor, scratch.direction, count)
-                copy(scratch.direction[:p], out[j])
+                assign(out[j], scratch.direction[:p])
             return
 
 
@@ -165,14 +158,14 @@ def maximise(
         full_value = best_of_starts(model, starts, y, none, full, theta, terms, scratch)
 
         # Each fit may have found a detection curve that would serve the other better.
-        copy(full, theta)
-        copy(null[:p], theta)
+        assign(theta, full)
+        assign(theta, null[:p])
         if climb(model, y, theta, held, ROUGH, terms, scratch)[0] > null_value:
-            copy(theta, null)
+            assign(null, theta)
         values[g, 1], null_converged = climb(model, y, null, held, FINE, terms, scratch)
-        copy(null, theta)
+        assign(theta, null)
         if climb(model, y, theta, none, ROUGH, terms, scratch)[0] > full_value:
-            copy(theta, full)
+            assign(full, theta)
         values[g, 0], full_converged = climb(model, y, full, none, FINE, terms, scratch)
 
         converged[g] = null_converged and full_converged

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from q2_strain.stats.cholesky import cholesky, draw_normal, solve_lower
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.horseshoe.problem import SLAB, TAU, Chain, Problem
 from q2_strain.stats.horseshoe.relatives import list_relatives, relation
-from q2_strain.stats.horseshoe.rows import assign, subtract, total, weighted_products
+from q2_strain.stats.horseshoe.rows import subtract, total, weighted_products
+from q2_strain.stats.loops import assign
 
 # Local scales, in standard errors of a typical gene.
 VISIBLE, LARGE = 0.3, 2.0
@@ -154,7 +156,6 @@ def update_together(
     size = n_fixed + len(largest)
     columns = np.empty((size, len(chain.residual)), np.float32)
     root, step = np.empty((size, size)), np.empty(size)
-    # The Cholesky factor and the forward solve, a row at a time as the products are made.
     for term in range(size):
         prior = current = 0.0
         if term < n_fixed:
@@ -163,24 +164,17 @@ def update_together(
             gene = largest[term - n_fixed]
             assign(columns[term], problem.genes[gene])
             prior, current = chain.local[gene] ** -2 + chain.scales[SLAB] ** -2, chain.effects[gene]
-        pivot, score = weighted_products(columns[term], chain.weights, chain.residual)
-        pivot, score = pivot + prior, score - prior * current
+        square, score = weighted_products(columns[term], chain.weights, chain.residual)
+        root[term, term], step[term] = square + prior, score - prior * current
         for earlier in range(term):
-            entry = weighted_products(columns[term], chain.weights, columns[earlier])[1]
-            for inner in range(earlier):
-                entry -= root[term, inner] * root[earlier, inner]
-            root[term, earlier] = entry / root[earlier, earlier]
-            pivot -= root[term, earlier] ** 2
-            score -= root[term, earlier] * step[earlier]
-        if pivot <= 0:  # collinear beyond single precision: the single moves serve
-            return
-        root[term, term] = math.sqrt(pivot)
-        step[term] = score / root[term, term]
-    for term in range(size - 1, -1, -1):
-        step[term] += rng.standard_normal()
-        for later in range(term + 1, size):
-            step[term] -= root[later, term] * step[later]
-        step[term] /= root[term, term]
+            root[term, earlier] = weighted_products(columns[term], chain.weights, columns[earlier])[
+                1
+            ]
+    if not cholesky(root, root, size):  # collinear beyond single precision: the single moves serve
+        return
+    solve_lower(root, step, size)
+    draw_normal(rng, root, step, step)
+    for term in range(size):
         subtract(chain.residual, step[term], columns[term])
         if term < n_fixed:
             chain.fixed[term] += step[term]

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from q2_strain.stats.horseshoe.hits import LOWER, UPPER
 from q2_strain.stats.posterior import (
     Convergence,
@@ -14,7 +12,6 @@ from q2_strain.stats.posterior import (
     screened_convergence,
     summarize,
 )
-from q2_strain.stats.threads import chunks, map_threads
 
 MOST_DIVERGENT_SHARE = 0.01
 
@@ -46,19 +43,8 @@ def _diagnose(draws: Draws, thinning: int, threads: int) -> Fit:
     # Diagnosing every gene is dear, so it waits until the likely laggards have passed.
     worst = convergence(*summaries.values(), screened_convergence(draws["effect"]))
     if worst.converged and draws.divergences <= MOST_DIVERGENT_SHARE * draws["tau"].size:
-        summaries["effect"] = _summarize_genes(draws["effect"], threads)
+        summaries["effect"] = summarize(draws["effect"], (LOWER, UPPER), threads=threads)
         worst = convergence(*summaries.values())
         if worst.converged:
             return Fit(draws, thinning, worst, summaries)
     return Fit(draws, thinning, worst, None)
-
-
-def _summarize_genes(effects: np.ndarray, threads: int) -> Summary:
-    parts = map_threads(
-        lambda genes: summarize(effects[..., genes], (LOWER, UPPER)),
-        chunks(effects.shape[2], 200),
-        threads,
-    )
-    rows = [(s.mean, s.sd, s.rhat, s.ess, s.quantiles[LOWER], s.quantiles[UPPER]) for s in parts]
-    mean, sd, rhat, ess, lower, upper = np.hstack(rows)
-    return Summary(mean, sd, rhat, ess, {LOWER: lower, UPPER: upper})

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
-
-VECTORISED = {"reassoc", "contract"}
+from q2_strain.stats.compiled import inner_kernel
 
 
-@kernel(fastmath=VECTORISED)
+@inner_kernel
 def weighted_products(
     column: np.ndarray, weights: np.ndarray, other: np.ndarray
 ) -> tuple[float, float]:
@@ -20,23 +18,16 @@ def weighted_products(
     return np.float64(square), np.float64(cross)
 
 
-@kernel(fastmath=VECTORISED)
+@inner_kernel
 def subtract(target: np.ndarray, multiple: float, column: np.ndarray) -> None:
     factor = np.float32(multiple)
     for row in range(len(target)):
         target[row] -= factor * column[row]
 
 
-@kernel(fastmath=VECTORISED)
+@inner_kernel
 def total(values: np.ndarray) -> float:
     result = np.float32(0)
     for row in range(len(values)):
         result += values[row]
     return np.float64(result)
-
-
-@kernel
-def assign(target: np.ndarray, source: np.ndarray) -> None:
-    """`target[:] = source`, which takes numba seconds to compile."""
-    for row in range(len(target)):
-        target[row] = source[row]

@@ -21,7 +21,7 @@ from q2_strain.stats.horseshoe.problem import (
     prepare,
     start_chain,
 )
-from q2_strain.stats.horseshoe.rows import assign, subtract
+from q2_strain.stats.horseshoe.rows import subtract
 from q2_strain.stats.horseshoe.scales import (
     amplify,
     trade_tau_for_slab,
@@ -29,6 +29,7 @@ from q2_strain.stats.horseshoe.scales import (
     update_slab,
     update_tau,
 )
+from q2_strain.stats.loops import assign
 from q2_strain.stats.polya_gamma import draw_polya_gamma
 from q2_strain.stats.posterior import Draws
 from q2_strain.stats.threads import chunks, map_threads

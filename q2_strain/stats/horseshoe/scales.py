@@ -17,6 +17,7 @@ from q2_strain.stats.horseshoe.problem import (
     Problem,
 )
 from q2_strain.stats.horseshoe.rows import subtract, total, weighted_products
+from q2_strain.stats.loops import dot, gather
 
 # The square of the local scale, in its gene's standard errors, at which genes stop following τ.
 FOLLOWING_LIMIT = 3.0
@@ -30,9 +31,7 @@ def _sum_log1p(values: np.ndarray, scale: float) -> float:
     """Σ log(1 + (value / scale)²), with few logarithms."""
     logarithm, product, precision = 0.0, 1.0, scale**-2
     for value in values:
-        product *= 1 + value * value * precision
-        if product > 1e150:
-            logarithm, product = logarithm + math.log(product), 1.0
+        logarithm, product = gather(logarithm, product, 1 + value * value * precision)
     return logarithm + math.log(product)
 
 
@@ -49,12 +48,10 @@ def _logistic_density(problem: Problem, chain: Chain, step: float, direction: np
         predictor = chain.response[row] - chain.residual[row] + step * direction[row]
         if row < len(problem.outcome):
             logarithm += problem.outcome[row] * predictor - max(predictor, 0.0)
-            product *= 1 + math.exp(-abs(predictor))
-            if product > 1e150:
-                logarithm, product = logarithm - math.log(product), 1.0
+            logarithm, product = gather(logarithm, product, 1 / (1 + math.exp(-abs(predictor))))
         else:
             logarithm -= 0.5 * chain.weights[row] * predictor**2
-    return logarithm - math.log(product)
+    return logarithm + math.log(product)
 
 
 @kernel
@@ -196,9 +193,7 @@ def trade_tau_for_slab(problem: Problem, chain: Chain, rng: np.random.Generator)
 
 @kernel
 def update_slab(chain: Chain, rng: np.random.Generator) -> None:
-    rate = 0.0
-    for effect in chain.effects:
-        rate += 0.5 * effect * effect
+    rate = 0.5 * dot(chain.effects, chain.effects)
     density = -math.inf
     for step in range(3):
         proposed = chain.scales[SLAB] * math.exp(0.5 * rng.standard_normal() if step else 0.0)

@@ -6,10 +6,10 @@ read. The systems lie along the last axis, so that the innermost loops are long 
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.compiled import inner_kernel, kernel
 
 
-@kernel
+@inner_kernel
 def eliminate(batch: np.ndarray) -> None:
     """Turn each [A | h], with A = L D L', into [D L' | inverse(L) h]."""
     size, width, count = batch.shape

@@ -14,6 +14,7 @@ The published model has only the first half, whose cost does not depend on the n
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.loops import assign
 from q2_strain.stats.pathways.given_pathways import update_samples, without_sample_effects
 from q2_strain.stats.pathways.given_samples import draw_pathway_effects, update_pathway_scales
 from q2_strain.stats.pathways.model import EFFECT, PathwayModel
@@ -61,21 +62,18 @@ def _run_chain(
     q, p, n_pathways = data.zx.shape
     beta, u = np.zeros(p), np.zeros((q, n_pathways))
     beta[1] = 1.0
-    # One width more than there are scales: sigma is updated in both halves.
-    widths = np.full(len(scales) + 1, 0.2)
+    widths = np.full((2, len(scales)), 0.2)  # of each half's slices
     zr, xr, rr = data.zy, data.xy, data.yy.sum()  # r is y less the sample effects
     for sweep in range(-WARMUP, len(kept_beta)):
-        update_pathway_scales(data, zr, xr, rr, beta, scales, widths, sweep < 0, rng)
+        update_pathway_scales(data, zr, xr, rr, beta, scales, widths[0], sweep < 0, rng)
         draw_pathway_effects(data, zr, xr, scales, beta, u, rng)
         if sample_effect:
-            s = update_samples(data, u, beta, scales, widths, sweep < 0, rng)
+            s = update_samples(data, u, beta, scales, widths[1], sweep < 0, rng)
             data = weighted(plain, draw_weights(plain, n_seen, beta, u, s, scales, rng))
             zr, xr, rr = without_sample_effects(data, s)
         if sweep >= 0:
-            for a in range(p):
-                kept_beta[sweep, a] = beta[a]
-            for a in range(len(scales)):
-                kept_scales[sweep, a] = scales[a]
+            assign(kept_beta[sweep], beta)
+            assign(kept_scales[sweep], scales)
             for k in range(n_pathways):
                 kept_intercept[sweep, k], kept_effect[sweep, k] = u[0, k], u[EFFECT, k]
                 kept_residual_sd[sweep, k] = scales[0] / np.sqrt(data.weights[k])

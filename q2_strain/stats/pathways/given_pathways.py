@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.compiled import VECTORISED, inner_kernel, kernel
+from q2_strain.stats.loops import FROM_THE_TOP, combine, gather, weighted_cross, weighted_dot
 from q2_strain.stats.pathways.products import (
-    REORDER_SUMS,
     Products,
     pathway_sums,
     squares_less_pathway_effects,
 )
-from q2_strain.stats.pathways.updates import draw_coefficients, sum_of_logs, tuned, update_scale
+from q2_strain.stats.pathways.updates import draw_coefficients, log_prior, update_scale
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def update_samples(
     data: Products,
     u: np.ndarray,
@@ -29,21 +29,16 @@ def update_samples(
     means, within = _sample_means(data, u)
     context = (data, _less_fixed(data, means, beta), within, np.empty(n_samples))
     for index in range(2):
-        slot = index or len(scales)
-        jump = update_scale(_sample_likelihood, context, data, scales, index, widths[slot], rng)
-        if tuning:
-            widths[slot] = tuned(widths[slot], jump)
+        update_scale(_sample_density, context, scales, index, widths, tuning, rng)
 
-    weights, system = np.empty(n_samples), np.empty((p, p + 1, 1))
+    weights, scratch = np.empty(n_samples), np.empty(n_samples)
     for i in range(n_samples):
         weights[i] = 1 / (scales[1] ** 2 + scales[0] ** 2 / data.counts[i])
+    precision, score = np.empty((p, p)), np.empty(p)
+    weighted_cross(data.x, weights, precision, scratch, FROM_THE_TOP)
     for a in range(p):
-        for b in range(a, p + 1):
-            other, total = data.x[b] if b < p else means, 0.0
-            for i in range(n_samples):
-                total += weights[i] * data.x[a, i] * other[i]
-            system[a, b, 0] = total
-    draw_coefficients(system, beta, rng)
+        score[a] = weighted_dot(weights, data.x[a], means)
+    draw_coefficients(data, precision, score, beta, rng)
 
     effects = _less_fixed(data, means, beta)
     for i in range(n_samples):
@@ -53,18 +48,25 @@ def update_samples(
     return effects
 
 
-@kernel(fastmath=REORDER_SUMS)
-def _sample_likelihood(scales: np.ndarray, context: Any) -> float:
-    data, residual, squares, inflation = context
+@inner_kernel
+def _sample_density(sd: float, state: Any) -> float:
+    scales, index, (data, residual, squares, inflation) = state
+    density, log_determinant, product = log_prior(data, index, sd), 0.0, 1.0
+    if density == -np.inf:
+        return density
+    scales[index] = sd
     counts, ratio = data.counts, (scales[1] / scales[0]) ** 2
     for i in range(len(counts)):
         inflation[i] = 1 + counts[i] * ratio
         squares += counts[i] * residual[i] ** 2 / inflation[i]
-    log_determinant = sum_of_logs(inflation, 1.0)
-    return -data.n_values * np.log(scales[0]) - (log_determinant + squares / scales[0] ** 2) / 2
+    for i in range(len(counts)):
+        log_determinant, product = gather(log_determinant, product, inflation[i])
+    log_determinant += np.log(product)
+    density -= data.n_values * np.log(scales[0])
+    return density - (log_determinant + squares / scales[0] ** 2) / 2
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def _sample_means(data: Products, u: np.ndarray) -> tuple[np.ndarray, float]:
     """Of y less the pathway effects: each sample's mean, and the sum of squares about those."""
     q, n_pathways = u.shape
@@ -85,14 +87,14 @@ def _sample_means(data: Products, u: np.ndarray) -> tuple[np.ndarray, float]:
 
 @kernel
 def _less_fixed(data: Products, means: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    residual = means.copy()
-    for a in range(len(beta)):
-        for i in range(len(means)):
-            residual[i] -= data.x[a, i] * beta[a]
+    residual = np.empty(len(means))
+    combine(data.x, beta, residual)
+    for i in range(len(means)):
+        residual[i] = means[i] - residual[i]
     return residual
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def without_sample_effects(data: Products, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """z'r for each pathway, x'r and r'r, where r is y less the sample effects."""
     zr, xr, rr = data.zy.copy(), data.xy.copy(), data.yy.sum()
@@ -101,10 +103,7 @@ def without_sample_effects(data: Products, s: np.ndarray) -> tuple[np.ndarray, n
         for k in range(zr.shape[1]):
             zr[j, k] -= data.weights[k] * sums[j, k]
     for a in range(len(xr)):
-        total = 0.0
-        for i in range(len(s)):
-            total += data.x[a, i] * data.counts[i] * s[i]
-        xr[a] -= total
+        xr[a] -= weighted_dot(data.counts, data.x[a], s)
     for i in range(len(s)):
         rr += s[i] * (data.counts[i] * s[i] - 2 * data.sample_sums[i])
     return zr, xr, rr

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.compiled import VECTORISED, inner_kernel, kernel
+from q2_strain.stats.loops import gather
 from q2_strain.stats.pathways.elimination import draw_eliminated, eliminate
-from q2_strain.stats.pathways.products import REORDER_SUMS, Products
-from q2_strain.stats.pathways.updates import draw_coefficients, sum_of_logs, tuned, update_scale
+from q2_strain.stats.pathways.products import Products
+from q2_strain.stats.pathways.updates import draw_coefficients, log_prior, update_scale
 
 
 @kernel
@@ -28,23 +29,23 @@ def update_pathway_scales(
     for a in range(p):
         squares -= 2 * beta[a] * xr[a]
         for b in range(p):
-            squares += beta[a] * data.xx[a, b] * beta[b]
+            squares += beta[a] * data.xx[max(a, b), min(a, b)] * beta[b]
         for j in range(q):
             for k in range(n_pathways):
                 z_residual[j, k] -= data.zx[j, a, k] * beta[a]
     context = (data, z_residual, squares, np.empty((q, q + 1, n_pathways)))
     for index in range(len(scales)):
         if index == 0 or index >= data.first_term:
-            jump = update_scale(
-                _pathway_likelihood, context, data, scales, index, widths[index], rng
-            )
-            if tuning:
-                widths[index] = tuned(widths[index], jump)
+            update_scale(_pathway_density, context, scales, index, widths, tuning, rng)
 
 
-@kernel(fastmath=REORDER_SUMS)
-def _pathway_likelihood(scales: np.ndarray, context: Any) -> float:
-    data, z_residual, squares, batch = context
+@inner_kernel
+def _pathway_density(sd: float, state: Any) -> float:
+    scales, index, (data, z_residual, squares, batch) = state
+    density, product = log_prior(data, index, sd), 1.0
+    if density == -np.inf:
+        return density
+    scales[index] = sd
     _eliminate_pathways(data, scales, z_residual, batch)
     q, n_pathways = z_residual.shape
     log_determinant = 0.0
@@ -52,11 +53,14 @@ def _pathway_likelihood(scales: np.ndarray, context: Any) -> float:
         ratio = (scales[data.first_term + data.term_of[j]] / scales[0]) ** 2
         for k in range(n_pathways):
             squares -= batch[j, q, k] ** 2 / batch[j, j, k]
-        log_determinant += sum_of_logs(batch[j, j], ratio)
-    return -data.n_values * np.log(scales[0]) - (log_determinant + squares / scales[0] ** 2) / 2
+        for k in range(n_pathways):
+            log_determinant, product = gather(log_determinant, product, batch[j, j, k] * ratio)
+    log_determinant += np.log(product)
+    density -= data.n_values * np.log(scales[0])
+    return density - (log_determinant + squares / scales[0] ** 2) / 2
 
 
-@kernel
+@inner_kernel
 def _eliminate_pathways(
     data: Products, scales: np.ndarray, last: np.ndarray, batch: np.ndarray
 ) -> None:
@@ -74,7 +78,7 @@ def _eliminate_pathways(
     eliminate(batch)
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def draw_pathway_effects(
     data: Products,
     zr: np.ndarray,
@@ -92,18 +96,18 @@ def draw_pathway_effects(
             for k in range(n_pathways):
                 batch[j, q + a, k] = data.zx[j, a, k]
     _eliminate_pathways(data, scales, zr, batch)
-    system, scaled = np.empty((p, p + 1, 1)), np.empty((q, n_pathways))
+    precision, score, scaled = np.empty((p, p)), np.empty(p), np.empty((q, n_pathways))
     for a in range(p):
         for j in range(q):
             for k in range(n_pathways):
                 scaled[j, k] = batch[j, q + a, k] / batch[j, j, k]
         for b in range(a, p + 1):
-            total = data.xx[a, b] if b < p else xr[a]
+            total = data.xx[b, a] if b < p else xr[a]
             for j in range(q):
                 for k in range(n_pathways):
                     total -= scaled[j, k] * batch[j, q + b, k]
-            system[a, b, 0] = total / scales[0] ** 2
-    draw_coefficients(system, beta, rng)
+            (precision[b] if b < p else score)[a] = total / scales[0] ** 2
+    draw_coefficients(data, precision, score, beta, rng)
     for j in range(q):
         for a in range(p):
             for k in range(n_pathways):

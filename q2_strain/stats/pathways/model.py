@@ -8,8 +8,13 @@ import numpy as np
 MIN_SIGMA = 1e-4
 # In the default model, `sigma` counts for this many values in each pathway's own residual SD.
 NOISE_DF = 4.0
+# Its shift has a Cauchy prior of this scale: the mean of a few real effects is then no shift,
+# while one that all pathways share can be of any size.
+SHIFT_SCALE = 0.01
 # Where the outcome stands among the columns of `varying`, and among their terms.
 EFFECT = 1
+# Where the shift stands among the columns of `fixed`.
+SHIFT = 2
 
 
 @dataclass(frozen=True)

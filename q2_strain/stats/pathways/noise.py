@@ -3,7 +3,8 @@
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
-from q2_strain.stats.pathways.model import MIN_SIGMA, NOISE_DF
+from q2_strain.stats.loops import add_rows
+from q2_strain.stats.pathways.model import NOISE_DF
 from q2_strain.stats.pathways.products import Products, pathway_sums, squares_less_pathway_effects
 from q2_strain.stats.pathways.updates import log_prior
 
@@ -23,9 +24,8 @@ def draw_weights(
     The halves of a sweep move sigma with the weights held, which alone would mix slowly.
     """
     q, n_pathways = u.shape
-    level = np.dot(beta, plain.x)
-    for i in range(len(s)):
-        level[i] += s[i]
+    level = s.copy()
+    add_rows(plain.x, beta, level)
     sums, with_y = pathway_sums(plain, level), np.dot(plain.y, level)
     squares = squares_less_pathway_effects(plain, u)
     precision = np.empty(n_pathways)
@@ -40,7 +40,7 @@ def draw_weights(
     gamma = rng.standard_gamma((NOISE_DF * n_pathways + 1) / 2)
     sigma = np.sqrt(2 * gamma / (NOISE_DF * precision.sum()))
     gain = log_prior(plain, 0, sigma) - log_prior(plain, 0, scales[0])
-    if sigma > MIN_SIGMA and gain > -rng.standard_exponential():
+    if gain > -rng.standard_exponential():
         scales[0] = sigma
     for k in range(n_pathways):
         precision[k] *= scales[0] ** 2

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.compiled import VECTORISED, kernel
+from q2_strain.stats.loops import FROM_THE_TOP, weighted_cross
 from q2_strain.stats.pathways.model import PathwayModel
-
-REORDER_SUMS = {"reassoc", "contract"}  # lets a sum vectorise
 
 
 class Products(NamedTuple):
@@ -25,7 +24,7 @@ class Products(NamedTuple):
     sample_sums: np.ndarray  # (samples,) of y
     zz: np.ndarray  # (q, q, pathways)
     zx: np.ndarray  # (q, p, pathways)
-    xx: np.ndarray  # (p, p)
+    xx: np.ndarray  # (p, p), of which the lower triangle is read
     zy: np.ndarray  # (q, pathways)
     xy: np.ndarray  # (p,)
     yy: np.ndarray  # (pathways,)
@@ -33,6 +32,7 @@ class Products(NamedTuple):
     term_of: np.ndarray  # (q,)
     first_term: int  # where the terms' SDs start among the scales
     shrinkage_rate: float
+    has_shift: bool
 
 
 def products_of(model: PathwayModel) -> Products:
@@ -57,10 +57,11 @@ def products_of(model: PathwayModel) -> Products:
         term_of=model.term_of,
         first_term=1 + model.sample_effect,
         shrinkage_rate=model.shrinkage_rate,
+        has_shift=model.sample_effect,
     )
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def weighted(plain: Products, weights: np.ndarray) -> Products:
     """The sums under new weights, from those under weights of 1."""
     _, p, n_pathways = plain.zx.shape
@@ -71,20 +72,15 @@ def weighted(plain: Products, weights: np.ndarray) -> Products:
             for k in range(n_pathways):
                 values[row, k] *= weights[k]
     xx = np.empty((p, p))
-    for a in range(p):
-        for b in range(a, p):
-            total = 0.0
-            for i in range(len(counts)):
-                total += plain.x[a, i] * counts[i] * plain.x[b, i]
-            xx[a, b] = xx[b, a] = total
+    weighted_cross(plain.x, counts, xx, np.empty(len(counts)), FROM_THE_TOP)
     return Products(
         plain.x, plain.z, plain.seen, plain.y, weights, counts, sample_sums, zz, zx, xx, zy,
         np.dot(plain.x, sample_sums), yy, plain.n_values, plain.term_of, plain.first_term,
-        plain.shrinkage_rate,
+        plain.shrinkage_rate, plain.has_shift,
     )  # fmt: skip
 
 
-@kernel(fastmath=REORDER_SUMS)
+@kernel(fastmath=VECTORISED)
 def squares_less_pathway_effects(data: Products, u: np.ndarray) -> np.ndarray:
     """Each pathway's sum of squares of y less its effects."""
     q, n_pathways = u.shape

@@ -1,12 +1,14 @@
 """One Markov chain: the scales are updated with the effects integrated out, then those drawn."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
-from q2_strain.stats.pglmm.leaps import add_fixed_part, shift, stretch, two_humped
+from q2_strain.stats.cholesky import draw_normal
+from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.stats.loops import add_rows, assign
+from q2_strain.stats.pglmm.leaps import shift, stretch, two_humped
 from q2_strain.stats.pglmm.marginal import (
     GROUP,
     RATIO,
@@ -17,8 +19,9 @@ from q2_strain.stats.pglmm.marginal import (
     log_posterior,
     log_predictive,
 )
-from q2_strain.stats.pglmm.passes import Messages, draw_effects, pass_up, weighted_cross
+from q2_strain.stats.pglmm.passes import Messages, draw_effects, fill_gram, pass_up
 from q2_strain.stats.polya_gamma import fill_polya_gamma
+from q2_strain.stats.slice_sampler import slice_sample
 
 # Past this the passes lose their precision, and the residual is nothing in any case.
 MAX_RATIO = 1e4
@@ -46,7 +49,7 @@ def log_odds_of(model: Model, coefficients: np.ndarray, effects: np.ndarray) -> 
     offset, out = model.offset, np.empty(effects.size)
     for i in range(out.size):
         out[i] = offset[i] + effects[i]
-    add_fixed_part(model.design, coefficients, out)
+    add_rows(model.design, coefficients, out)
     return out
 
 
@@ -73,10 +76,8 @@ def augment(
     else:
         for i in range(outcome.size):
             response[i] = (outcome[i] - 0.5) / weight[i] - offset[i]
-    last = columns[-1]
-    for i in range(outcome.size):
-        last[i] = rotated[i]
-    weighted_cross(columns, weight, gram)
+    assign(columns[-1], rotated)
+    fill_gram(columns, weight, gram)
 
 
 @kernel
@@ -87,7 +88,7 @@ def _jump_density(position: float, centre: float, width: float) -> float:
     return 1.0 / (near * near * math.sqrt(near)) + 1.0 / (far * far * math.sqrt(far))
 
 
-@kernel
+@inner_kernel
 def _residual_spread(model: Model, cross: np.ndarray, ratio: float, factor: np.ndarray) -> float:
     """Proportional to the sigma_resid that suits this ratio."""
     guess = 1.0 / math.sqrt(1.0 + ratio * ratio)
@@ -133,32 +134,24 @@ def _move_ratio(
     return False
 
 
+@inner_kernel(fastmath=False)
+def _density_of_log_scale(position: float, context: Any) -> float:
+    model, messages, scales, factor, which = context
+    scales[which] = math.exp(position)
+    return log_posterior(model, messages, scales, factor)
+
+
 @kernel
 def _slice_scale(
     rng: np.random.Generator, model: Model, chain: Chain, messages: Messages, which: int
 ) -> None:
-    """Slice-sample the log of a scale that needs no new pass along the tree."""
-    scales, start = chain.scales, chain.scales[which]
-    level = log_posterior(model, messages, scales, chain.factor) - rng.standard_exponential()
+    """Update a scale that needs no new pass along the tree."""
+    context = (model, messages, chain.scales, chain.factor, which)
+    start = math.log(chain.scales[which])
     width = 12.0 / math.sqrt(model.outcome.size) if which == RESID else 5.0
-    low = -width * rng.random()
-    high = low + width
-    for _ in range(100):
-        move = low + (high - low) * rng.random()
-        scales[which] = start * math.exp(move)
-        if log_posterior(model, messages, scales, chain.factor) > level:
-            return
-        low, high = (move, high) if move < 0.0 else (low, move)
-    scales[which] = start
-
-
-@kernel
-def _draw_coefficients(rng: np.random.Generator, factor: np.ndarray, out: np.ndarray) -> None:
-    for a in range(out.size - 1, -1, -1):
-        value = factor[out.size, a] + rng.standard_normal()
-        for b in range(a + 1, out.size):
-            value -= factor[b, a] * out[b]
-        out[a] = value / factor[a, a]
+    chain.scales[which] = math.exp(
+        slice_sample(_density_of_log_scale, context, start, width, 1, rng)
+    )
 
 
 @kernel
@@ -209,19 +202,16 @@ def advance(
             _slice_scale(rng, model, chain, current, which)
 
         log_posterior(model, current, scales, factor)
-        _draw_coefficients(rng, factor, coefficients)
+        draw_normal(rng, factor, factor[-1], coefficients)
         row = sweep // thin
         is_detailed = len(effects) > 0 and (sweep + 1) % (thin * stride) == 0
         if model.has_lineage and (model.is_binary or is_detailed):
             drawn = chain.effects
             draw_effects(rng, model.branches, current, coefficients, scales[RESID], drawn)
             if model.rotation.size:
-                unrotated = np.dot(drawn, model.rotation)
-                for i in range(drawn.size):
-                    drawn[i] = unrotated[i]
-        for a in range(parameters.shape[1]):
-            parameters[row, a] = scales[a] if a < scales.size else coefficients[a - scales.size]
+                assign(drawn, np.dot(drawn, model.rotation))
+        assign(parameters[row], scales)
+        assign(parameters[row, scales.size :], coefficients)
         if is_detailed:
             log_predictive(model, seen, current, factor, scales[RESID], log_lik[row // stride])
-            for i in range(effects.shape[1]):
-                effects[row // stride, i] = chain.effects[i]
+            assign(effects[row // stride], chain.effects)

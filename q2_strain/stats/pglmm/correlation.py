@@ -84,7 +84,7 @@ class TreeCorrelation:
             # -1/2 log det(I - 2 t A) is a Gaussian likelihood's determinant at variance -2 t.
             diagonal = 1 + 2 * t * shift * weight
             precision = weight / diagonal
-            passes.weighted_cross(columns, precision, gram)
+            passes.fill_gram(columns, precision, gram)
             passes.pass_up(self.branches, -2.0 * t, precision, columns, gram, messages)
             if not np.isfinite(messages.cross).all():
                 return math.inf

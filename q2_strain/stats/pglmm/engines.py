@@ -17,7 +17,7 @@ from q2_strain.stats.pglmm.marginal import (
     log_posterior,
     log_predictive,
 )
-from q2_strain.stats.pglmm.passes import empty_messages, pass_up, weighted_cross
+from q2_strain.stats.pglmm.passes import empty_messages, fill_gram, pass_up
 from q2_strain.stats.pglmm.problem import Problem
 from q2_strain.stats.threads import map_threads
 
@@ -91,7 +91,7 @@ def start_chain(model: Model, rng: np.random.Generator) -> steps.Chain:
     if model.rotation.size:
         columns = columns @ model.rotation.T
     seen = Observations(model.outcome.copy(), np.ones(n), columns, np.zeros((k, k)))
-    weighted_cross(columns, seen.weight, seen.gram)
+    fill_gram(columns, seen.weight, seen.gram)
     scales = rng.uniform([0.1, 0.5, 0.2], [1.5, 1.2, 1.5])
     scales[RATIO] *= model.has_lineage
     scales[RESID] = 1.0 if model.is_binary else scales[RESID]

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from q2_strain.stats.compiled import kernel
+from q2_strain.stats.loops import add_rows, gather
 from q2_strain.stats.pglmm.marginal import GROUP, RATIO, Model, prior_sd
 from q2_strain.stats.pglmm.problem import Problem
 
@@ -32,14 +33,6 @@ def two_humped(rng: np.random.Generator) -> float:
 
 
 @kernel
-def add_fixed_part(design: np.ndarray, coefficients: np.ndarray, out: np.ndarray) -> None:
-    for a in range(coefficients.size):
-        value = coefficients[a]
-        for i in range(out.size if value else 0):
-            out[i] += value * design[a, i]
-
-
-@kernel
 def _try(
     rng: np.random.Generator,
     model: Model,
@@ -60,15 +53,15 @@ def _try(
     moved = np.empty(effects.size)
     for i in range(moved.size):
         moved[i] = growth * effects[i]
-    add_fixed_part(model.design, change, moved)
+    add_rows(model.design, change, moved)
     outcome, product = model.outcome, 1.0
     for i in range(moved.size):
         if moved[i]:
             sign = 1.0 - 2.0 * outcome[i]
-            product *= 1.0 + math.exp(sign * log_odds[i])
-            product /= 1.0 + math.exp(sign * (log_odds[i] + moved[i]))
-            if not 1e-100 < product < 1e100:
-                gain, product = gain + math.log(product), 1.0
+            before, after = sign * log_odds[i], sign * (log_odds[i] + moved[i])
+            gain, product = gather(
+                gain, product, (1.0 + math.exp(before)) / (1.0 + math.exp(after))
+            )
     if not gain + math.log(product) > -rng.standard_exponential():
         return False
     scales[RATIO] *= 1.0 + growth

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.cholesky import cholesky, solve_lower
+from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.stats.loops import assign, gather
 from q2_strain.stats.pglmm.passes import Branches, Messages, smooth
 from q2_strain.stats.pglmm.problem import Priors
 
@@ -46,7 +48,7 @@ def prior_sd(column: int, n_fixed: int, priors: Priors, group: float) -> float:
     return priors.coefficient_scale if column else priors.intercept_scale
 
 
-@kernel
+@inner_kernel(fastmath=False)
 def factorize(
     cross: np.ndarray, n_fixed: int, priors: Priors, resid: float, group: float, out: np.ndarray
 ) -> float:
@@ -56,20 +58,19 @@ def factorize(
     their mean, then the residual sum of squares.
     """
     last = cross.shape[0] - 1
-    inverse, total = 1.0 / (resid * resid), 0.0
+    inverse, total, product = 1.0 / (resid * resid), 0.0, 1.0
     for a in range(last + 1):
         for b in range(a + 1):
-            value = cross[a, b] * inverse
-            for c in range(b):
-                value -= out[a, c] * out[b, c]
-            if b < a:
-                out[a, b] = value / out[b, b]
-            elif a < last:
-                sd = prior_sd(a, n_fixed, priors, group)
-                out[a, a] = math.sqrt(value + 1.0 / (sd * sd))
-                total += 2.0 * math.log(out[a, a] * sd)
-            else:
-                out[a, a] = value
+            out[a, b] = cross[a, b] * inverse
+    for a in range(last):
+        out[a, a] += prior_sd(a, n_fixed, priors, group) ** -2
+    if not cholesky(out, out, last):
+        return math.inf
+    solve_lower(out, out[last], last)
+    for a in range(last):
+        out[last, last] -= out[last, a] ** 2
+        total, product = gather(total, product, out[a, a] * prior_sd(a, n_fixed, priors, group))
+    total = 2.0 * (total + math.log(product))
     return total + out[last, last] if out[last, last] >= -1e-6 else math.inf
 
 
@@ -78,7 +79,7 @@ def _log_half_t(value: float, scale: float) -> float:
     return -3.0 * math.log1p(0.2 * (value / scale) ** 2)  # five degrees of freedom
 
 
-@kernel
+@inner_kernel(fastmath=False)
 def log_posterior(
     model: Model, messages: Messages, scales: np.ndarray, factor: np.ndarray
 ) -> float:
@@ -134,8 +135,7 @@ def log_predictive(
     if model.rotation.size:
         tip_variance = np.dot(rows[last + 1], model.squared_rotation)
         rows = np.dot(rows, model.rotation)
-        for i in range(n):
-            rows[last + 1, i] = tip_variance[i]
+        assign(rows[last + 1], tip_variance)
     variance, residual = rows[last + 1], rows[last]
     for i in range(n):
         variance[i] *= resid * resid

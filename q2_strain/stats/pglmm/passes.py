@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
-
-_REORDERED_SUMS = {"reassoc", "contract"}
+from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.stats.loops import FROM_THE_TOP, add_rows, gather, weighted_cross
 
 
 class Branches(NamedTuple):
@@ -30,7 +29,7 @@ class Messages(NamedTuple):
     shrink: np.ndarray  # (m,) a node's regression on its parent, given the tips below it
     gain: np.ndarray  # (m,) its variance, given both
     information: np.ndarray  # (k, m + 1)
-    precision: np.ndarray  # (m + 1,)
+    precision: np.ndarray  # (m + 1,) scratch
     cross: np.ndarray  # (k, k) the lower triangle of M' inv(V) M
     log_det: np.ndarray  # (1,) log |det(diag(weight) V)|
 
@@ -41,18 +40,12 @@ def empty_messages(branches: Branches, n_columns: int) -> Messages:
     return Messages(*(np.zeros(shape) for shape in shapes))
 
 
-@kernel(fastmath=_REORDERED_SUMS)
-def weighted_cross(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """The lower triangle of rows diag(weight) rows', over the first len(weight) entries."""
-    for a in range(rows.shape[0]):
-        for b in range(a + 1):
-            total = 0.0
-            for i in range(weight.size):
-                total += weight[i] * rows[a, i] * rows[b, i]
-            out[a, b] = total
-
-
 @kernel
+def fill_gram(columns: np.ndarray, weight: np.ndarray, gram: np.ndarray) -> None:
+    weighted_cross(columns, weight, gram, np.empty(weight.size), FROM_THE_TOP)
+
+
+@inner_kernel(fastmath=False)
 def pass_up(
     branches: Branches,
     variance: float,
@@ -61,7 +54,7 @@ def pass_up(
     gram: np.ndarray,
     out: Messages,
 ) -> None:
-    """Fill `out` for the (k, n) `columns`, whose `weighted_cross` is `gram`."""
+    """Fill `out` for the (k, n) `columns`, whose `gram` is filled for these weights."""
     parent, length, scale = branches
     shrink, gain, information, precision, cross, log_det = out
     n, m = scale.size, parent.size
@@ -75,10 +68,8 @@ def pass_up(
         factor = 1.0 / (1.0 + step * precision[i])
         shrink[i], gain[i] = factor, step * factor
         precision[parent[i]] += factor * precision[i]
-        product *= factor
-        if i % 16 == 15:  # one logarithm serves many factors, short of underflow
-            total, product = total + math.log(abs(product)), 1.0
-    log_det[0] = -total - math.log(abs(product))
+        total, product = gather(total, product, abs(factor))
+    log_det[0] = -total - math.log(product)
 
     for a in range(columns.shape[0]):
         for i in range(m + 1):
@@ -87,13 +78,13 @@ def pass_up(
             information[a, i] = weight[i] * scale[i] * columns[a, i]
         for i in range(m):
             information[a, parent[i]] += shrink[i] * information[a, i]
-    weighted_cross(information, gain, cross)
+    weighted_cross(information, gain, cross, precision, FROM_THE_TOP)
     for a in range(columns.shape[0]):
         for b in range(a + 1):
             cross[a, b] = gram[a, b] - cross[a, b]
 
 
-@kernel
+@inner_kernel
 def _pass_down(parent: np.ndarray, slope: np.ndarray, values: np.ndarray) -> None:
     for i in range(parent.size - 1, -1, -1):
         values[i] += slope[i] * values[parent[i]]
@@ -115,9 +106,7 @@ def draw_effects(
     gain, information = messages.gain, messages.information
     m, last = gain.size, coefficients.size
     node = np.zeros(m + 1)
-    for a in range(last):
-        for i in range(m):
-            node[i] += coefficients[a] * information[a, i]
+    add_rows(information, coefficients, node[:m])
     for i in range(m):
         node[i] = gain[i] * (information[last, i] - node[i])
         if gain[i] > 0.0:
