@@ -22,4 +22,5 @@ if [ -n "$changed" ]; then
   exit 1
 fi
 echo "Installing the plugin changed no package of the pinned environment."
-"${pip[@]}" install -q --no-compile -c "$here/rachis-constraints.txt" hypothesis playwright pytest pytest-xdist
+"${pip[@]}" install -q --no-compile -c "$here/rachis-constraints.txt" \
+  arviz-stats hypothesis playwright pytest pytest-xdist

@@ -20,7 +20,6 @@ requirements:
     - python >=3.11
     - qiime2 >=2024.5
     - q2-types >=2024.5
-    - arviz-stats >=0.8
     - biom-format
     - cmdstanpy
     - h5py

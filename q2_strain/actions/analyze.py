@@ -39,28 +39,34 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     action = partial(_safe_to_ship(ctx).get_action, "strain")
     columns = {"outcome": outcome, "case": case, "control": control, "covariates": covariates}
     columns |= {"group": group, "subject": subject}
-    _refuse_early(table, metadata, columns, trim_pattern, adjust_depth)
+    n_parts = _check_and_count_parts(
+        table, metadata, columns, trim_pattern, adjust_depth, num_partitions
+    )
     each = {"allow_empty": True, "threads": threads}
     model = {"metadata": metadata, "trim_pattern": trim_pattern, "adjust_depth": adjust_depth}
     model |= columns | {"threads": threads}
 
-    (tables,) = action("split_table")(table, num_partitions)
+    # One part needs neither splitting nor joining, each of which costs a step of provenance.
+    is_split = n_parts > 1
+    tables = action("split_table")(table, num_partitions)[0] if is_split else {"part1": table}
     given = action("split_trees")(trees, tables, species_names)[0] if trees is not None else None
     coverages, effects, fits = [], [], []
     for key, part in tables.items():
-        (coverage,) = action("call_coverage")(part, **each)
+        (coverage,) = action("call_coverage")(part, allow_empty=is_split, threads=threads)
         genes = {"table": part, "coverage": coverage, "min_prevalence": min_prevalence}
         known = None if given is None else given[key]
         (built,) = action("gene_trees")(known=known, adjust_depth=adjust_depth, **genes, **each)
         coverages.append(coverage)
-        effects.append(action("gene_glm_part")(alpha=alpha, **genes, **model)[0])
+        (tested,) = action("gene_glm_part")(alpha=alpha, allow_empty=is_split, **genes, **model)
+        effects.append(tested)
         fits.append(action("pglmm")(built, random_seed=random_seed, allow_empty=True, **model)[0])
 
-    (coverage,) = action("collate_coverage")(coverages)
-    (effect,) = action("collate_effects")(effects)
-    (fit,) = action("collate_fits")(fits, allow_empty=True)
-    (report,) = action("plot_cohort")(coverage, effect, fit)
-    return coverage, effect, fit, report
+    if is_split:
+        coverages = action("collate_coverage")(coverages)
+        effects = action("collate_effects")(effects)
+        fits = action("collate_fits")(fits, allow_empty=True)
+    results = coverages[0], effects[0], fits[0]
+    return *results, action("plot_cohort")(*results)[0]
 
 
 def _safe_to_ship(ctx: Any) -> Any:
@@ -73,10 +79,16 @@ def _safe_to_ship(ctx: Any) -> Any:
     return ctx
 
 
-def _refuse_early(
-    artifact: Any, metadata: Any, columns: dict, trim_pattern: str | None, adjust_depth: bool
-) -> None:
+def _check_and_count_parts(
+    artifact: Any,
+    metadata: Any,
+    columns: dict,
+    trim_pattern: str | None,
+    adjust_depth: bool,
+    num_partitions: int | None,
+) -> int:
     """Make the models' own checks now, so that a mistyped column does not wait for the split."""
+    from q2_strain.data.partitions import assign_species
     from q2_strain.data.study import build_study
     from q2_strain.data.table import Table
     from q2_strain.models.gene_data import check_limits, require_depth
@@ -87,6 +99,7 @@ def _refuse_early(
         require_depth(table)
     study = build_study(metadata.to_dataframe(), **columns)
     study.match(table.sample_ids, trim_pattern, "the table")
+    return len(assign_species(table.sizes, num_partitions))
 
 
 def example(use: Any) -> None:

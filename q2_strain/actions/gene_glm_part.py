@@ -34,9 +34,10 @@ def gene_glm_part(
     adjust_depth: bool = True,
     alpha: float = ALPHA,
     trim_pattern: str = None,
+    allow_empty: bool = True,
     threads: int = 1,
 ) -> Result:
-    return gene_glm.gene_glm(**locals(), allow_empty=True)
+    return gene_glm.gene_glm(**locals())
 
 
 def example(use: Any) -> None:
@@ -52,8 +53,7 @@ def register(plugin: Plugin) -> None:
         outputs=[("effects", FeatureData[StrainGeneEffects])],
         output_descriptions={"effects": "The part's genes, for collate-effects."},
         name="Test the genes of one part of a table",
-        description="gene-glm as a step of analyze, which a killed run can resume from. It gives "
-        "a result even if every species of the part is skipped.",
+        description="gene-glm as a step of analyze, which a killed run can resume from.",
         citations=cite(*gene_glm.CITED),
         examples={"gene_glm_part": example},
     )

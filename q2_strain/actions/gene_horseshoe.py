@@ -1,6 +1,5 @@
 """The `gene-horseshoe` action."""
 
-from dataclasses import fields
 from typing import Any
 
 import qiime2
@@ -13,6 +12,7 @@ from q2_strain.actions.examples import example_genes, example_metadata, run_exam
 from q2_strain.actions.parameters import (
     MIN_PREVALENCE,
     RANDOM_SEED,
+    options_from,
     resolve_threads,
     settings_of,
     signature,
@@ -60,7 +60,7 @@ def gene_horseshoe(
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,
     )
-    options = model.Options(**{field.name: settings[field.name] for field in fields(model.Options)})
+    options = options_from(settings, model.Options)
     result = model.gene_horseshoe(
         source, options, species=species, threads=resolve_threads(threads), settings=settings
     )

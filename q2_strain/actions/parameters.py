@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from q2_types.feature_table import FeatureTable, Frequency, PresenceAbsence, RelativeFrequency
 from q2_types.sample_data import SampleData
@@ -22,6 +22,7 @@ from qiime2.plugin import (
 
 from q2_strain.types.results import StrainCoverage
 
+Options = TypeVar("Options")
 Described = tuple[Any, str]  # a QIIME 2 type and its help text
 
 ALPHA = 0.05
@@ -130,6 +131,11 @@ def settings_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The plain values among an action's `locals()`, for run.json, if they shape the result."""
     plain, unrecorded = (str, int, float, list), ("threads", "allow_empty")
     return {k: v for k, v in arguments.items() if isinstance(v, plain) and k not in unrecorded}
+
+
+def options_from(settings: Mapping[str, Any], kind: type[Options]) -> Options:
+    """A model's dataclass of options, from the settings of the same names."""
+    return kind(**{name: settings[name] for name in inspect.signature(kind).parameters})
 
 
 def resolve_threads(threads: int | str) -> int:

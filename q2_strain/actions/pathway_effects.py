@@ -1,6 +1,5 @@
 """The `pathway-effects` action."""
 
-from dataclasses import fields
 from typing import Any
 
 import qiime2
@@ -13,6 +12,7 @@ from q2_strain.actions.examples import example_artifact, example_metadata, run_e
 from q2_strain.actions.parameters import (
     RANDOM_SEED,
     Fraction,
+    options_from,
     resolve_threads,
     settings_of,
     signature,
@@ -59,7 +59,7 @@ def pathway_effects(
         Table(str(table)),
         Table(str(species_table)),
         build_study(metadata.to_dataframe(), outcome, case, control, covariates, group),
-        PathwayOptions(**{option.name: settings[option.name] for option in fields(PathwayOptions)}),
+        options_from(settings, PathwayOptions),
         species=species,
         species_names=None if species_names is None else species_names.to_dataframe(),
         trim_pattern=trim_pattern,

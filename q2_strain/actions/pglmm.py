@@ -1,4 +1,4 @@
-"""`pglmm` and `plot-pglmm`."""
+"""The `pglmm` action."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_artifact, example_metadata, run_example
 from q2_strain.actions.parameters import RANDOM_SEED, resolve_threads, settings_of, signature
 from q2_strain.data.phylogenies import Phylogenies
-from q2_strain.data.results import Result, ResultFolder
+from q2_strain.data.results import Result
 from q2_strain.types.results import StrainLineageFit
 from q2_strain.types.trees import StrainTrees
 
@@ -61,12 +61,6 @@ def pglmm(
     return result
 
 
-def plot_pglmm(output_dir: str, fit: ResultFolder) -> None:
-    from q2_strain.reports.pglmm import write_lineage_report
-
-    write_lineage_report(output_dir, fit)
-
-
 def example(use: Any) -> Any:
     (fit,) = run_example(
         use,
@@ -79,10 +73,6 @@ def example(use: Any) -> Any:
     )
     fit.assert_output_type("StrainLineageFit")
     return fit
-
-
-def _plot_example(use: Any) -> None:
-    run_example(use, "plot_pglmm", ["visualization"], fit=example(use))
 
 
 _UNITS = "in log odds, or in SDs of a continuous outcome"
@@ -144,12 +134,4 @@ def register(plugin: Plugin) -> None:
         "compares it by leave-one-out with the same model less the tree.",
         citations=cite("ghazi2025anpan", "polson2013", "vehtari2017", "carpenter2017"),
         examples={"lineage_effects": example},
-    )
-    plugin.visualizers.register_function(
-        **signature(plot_pglmm, fit=(StrainLineageFit, "The result of pglmm.")),
-        name="Report lineage effects",
-        description="Each species' gain in prediction, and its tree with outcomes, tip effects "
-        "and clade contrasts, predictive checks and diagnostics.",
-        citations=cite("ghazi2025anpan"),
-        examples={"lineage_report": _plot_example},
     )

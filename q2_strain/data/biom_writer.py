@@ -19,6 +19,8 @@ BLOCK_CELLS = 1 << 20
 """How many non-zero cells are transposed at a time."""
 
 _HDF5_CHUNK = 1 << 15
+# HDF5 reads a slash as a path; this is biom-format's own escape.
+SLASH = "@@SLASH@@"
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,7 @@ class _Axis:
 
     def add_labels(self, ids: Texts, metadata: Mapping[str, Texts]) -> None:
         start = len(self._ids)
-        # HDF5 reads a slash as a path; this is biom-format's own escape.
-        named = {f"metadata/{name.replace('/', '@@SLASH@@')}": v for name, v in metadata.items()}
+        named = {f"metadata/{name.replace('/', SLASH)}": v for name, v in metadata.items()}
         for name, texts in {"ids": ids, **named}.items():
             dataset = self._texts(name)
             dataset.resize((start + len(ids),))

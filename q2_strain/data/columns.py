@@ -54,6 +54,13 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind == "f"
 
 
+def commonest(levels: pd.Series, subjects: pd.Series) -> pd.Series:
+    """Each subject's most frequent level; of equals, the first by name."""
+    votes = pd.DataFrame({"subject": subjects, "level": levels}).value_counts(sort=False)
+    ranked = votes.sort_index().sort_values(ascending=False, kind="stable").reset_index()
+    return ranked.drop_duplicates("subject").set_index("subject")["level"].rename(levels.name)
+
+
 def find_level(levels: pd.Series, wanted: str) -> str:
     """The level of this column that a user's parameter names."""
     known = sorted(levels.dropna().unique())

@@ -51,6 +51,11 @@ def build_design(columns: pd.DataFrame, references: Mapping[str, str] | None = N
     return Design(np.column_stack(kept), tuple(terms), tuple(sources), dropped)
 
 
+def count_terms(columns: pd.DataFrame) -> dict[str, int]:
+    """How many terms each column would take, without building them."""
+    return {name: 1 if is_numeric(c) else c.nunique() - 1 for name, c in columns.items()}
+
+
 def _terms(column: pd.Series, reference: str | None) -> dict[str, np.ndarray]:
     values = column.to_numpy()
     if is_numeric(column):

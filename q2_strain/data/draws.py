@@ -2,17 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
 
 import h5py
 import numpy as np
 
 from q2_strain.stats.posterior import Draws
-
-
-def draws_file_name(species: str) -> str:
-    """A file name for the species' draws, whatever characters its name holds."""
-    return f"{quote(species, safe='')}.nc"
 
 
 def write_draws(

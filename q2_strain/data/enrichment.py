@@ -16,7 +16,7 @@ from q2_strain.stats.happi.probabilities import (
     posterior_presence,
     presence_probability,
 )
-from q2_strain.stats.threads import chunks
+from q2_strain.stats.positions import chunks
 
 QUALITY, TERM = "quality:", "term:"  # how the columns of genomes.tsv that carry users' names begin
 CELLS_AT_A_TIME = 1 << 20

@@ -8,7 +8,7 @@ import pandas as pd
 
 from q2_strain.data.alignment import Alignment, align_samples
 from q2_strain.data.columns import as_levels, find_level, is_numeric, read_column, read_levels
-from q2_strain.data.design import Design, build_design
+from q2_strain.data.design import Design, build_design, count_terms
 from q2_strain.data.wording import some
 
 # BUSCO results from moshpit name each MAG's sample in this column.
@@ -226,7 +226,7 @@ def _check_design(genomes: Genomes) -> None:
                 "a level with another, or leave its genome out."
             )
     columns = pd.concat([genomes.covariates, genomes.tested], axis=1)
-    sizes = {name: 1 if is_numeric(c) else c.nunique() - 1 for name, c in columns.items()}
+    sizes = count_terms(columns)
     if (terms := 1 + sum(sizes.values())) > MOST_TERMS:
         raise ValueError(
             f"The design has {terms:,} terms, and the limit is {MOST_TERMS}. Merge the levels of "

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.draws import draws_file_name
 from q2_strain.data.pathway_join import SpeciesPathways
 from q2_strain.data.results import read_tsv, write_tsv
+from q2_strain.data.spool import Spool, species_file
 
 MOST_SAMPLES_PER_GROUP = 500
 _KINDS = {
@@ -20,7 +20,7 @@ _KINDS = {
 
 
 def write_points(
-    folder: Path, species: str, data: SpeciesPathways, case: np.ndarray, rng: np.random.Generator
+    spool: Spool, species: str, data: SpeciesPathways, case: np.ndarray, rng: np.random.Generator
 ) -> None:
     """More samples than a figure can show are thinned at random within each group."""
     groups = (np.flatnonzero(members) for members in (case, ~case))
@@ -34,14 +34,9 @@ def write_points(
         np.log10(data.species_abundance[samples]),
         np.log10(data.abundances[rows, samples]),
     ]
-    path = _path(folder, species)
-    path.parent.mkdir(exist_ok=True)
+    path = spool.path("points", species, ".tsv")
     write_tsv(pd.DataFrame(dict(zip(_KINDS, values, strict=True))), path)
 
 
 def read_points(folder: Path, species: str) -> pd.DataFrame:
-    return read_tsv(_path(folder, species), _KINDS)
-
-
-def _path(folder: Path, species: str) -> Path:
-    return (folder / "points" / draws_file_name(species)).with_suffix(".tsv")
+    return read_tsv(species_file(folder / "points", species, ".tsv"), _KINDS)

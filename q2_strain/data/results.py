@@ -2,13 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from q2_strain.data.spool import Attachments
 
 FORMAT_VERSION = 1
 # Spreadsheets run a cell that starts like a formula. One more leading quote keeps it text,
@@ -26,7 +28,7 @@ class Result:
 
     tables: dict[str, pd.DataFrame]  # by file name, without .tsv
     run: dict[str, Any]
-    attachments: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # file writers
+    attachments: Attachments = field(default_factory=dict)
 
 
 class ResultFolder:

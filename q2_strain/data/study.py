@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.alignment import Alignment, align_samples
-from q2_strain.data.columns import is_numeric, read_column, read_levels
+from q2_strain.data.columns import commonest, is_numeric, read_column, read_levels
 from q2_strain.data.design import Design, build_design
 from q2_strain.data.features import Texts
 from q2_strain.data.outcome import Outcome, read_outcome
@@ -83,10 +83,7 @@ class Study:
             if is_numeric(column):
                 # Not sum / count, whose rounding would make a constant column vary.
                 return column.groupby(codes).mean().set_axis(subjects)
-            level_codes, levels = pd.factorize(column, sort=True)
-            votes = np.zeros((len(subjects), len(levels)), dtype=np.int32)
-            np.add.at(votes, (codes, level_codes), 1)
-            return pd.Series(levels[votes.argmax(axis=1)], subjects, name=column.name)
+            return commonest(column, self.subject).reindex(subjects)
 
         def merge_all(frame: pd.DataFrame) -> pd.DataFrame:
             return pd.DataFrame({name: merge(frame[name]) for name in frame}, index=subjects)

@@ -5,21 +5,28 @@ import tempfile
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextvars import Context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 
 import h5py
 import numpy as np
 from scipy import sparse
 
+from q2_strain.data.biom_writer import SLASH
 from q2_strain.data.features import Strata, find_strata, gene_and_name
 from q2_strain.data.wording import nearest_names
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
 
 ROWS = "table rows"
-CELLS_PER_READ = 1 << 21
+CELLS_PER_READ = 1 << 20
 # Past this many passes over the file, it is cheaper to regroup it by species once.
 MOST_PASSES = 3
+
+Part = tuple[int, Callable[[], sparse.csr_array]]  # a number of rows, and their reader
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,24 @@ class Block:
     def genes_per_sample(self) -> np.ndarray:
         return self.values.count_nonzero(axis=0).astype(np.int64)
 
-    def presence(self, samples: np.ndarray) -> np.ndarray:
+    def presence(self, samples: np.ndarray, threads: int = 1) -> np.ndarray:
         """Which genes these samples carry, as booleans: genes × samples."""
         values = self.values
-        seen = sparse.csr_array(
-            (np.ones(values.nnz, dtype=bool), values.indices, values.indptr), shape=values.shape
-        )
-        # Going through a dense array is quicker, unless most columns are not wanted.
-        if 4 * len(samples) < values.shape[1]:
-            return seen[:, samples].toarray()
-        return np.take(seen.toarray(), samples, axis=1)
+        carried = np.empty((values.shape[0], len(samples)), dtype=bool)
+
+        def fill(rows: slice) -> None:
+            indptr = values.indptr[rows.start : rows.stop + 1]
+            indices = values.indices[indptr[0] : indptr[-1]]
+            cells = (np.ones(len(indices), dtype=bool), indices, indptr - indptr[0])
+            seen = sparse.csr_array(cells, shape=(len(indptr) - 1, values.shape[1]))
+            # Going through a dense array is quicker, unless most columns are not wanted.
+            if 4 * len(samples) < values.shape[1]:
+                carried[rows] = seen[:, samples].toarray()
+            else:
+                carried[rows] = np.take(seen.toarray(), samples, axis=1)
+
+        map_threads(fill, chunks(len(carried), 1 + CELLS_PER_READ // (1 + len(samples))), threads)
+        return carried
 
 
 class Table:
@@ -63,7 +78,8 @@ class Table:
         self.feature_ids = _ids(self._file["observation/ids"], "feature")
         if not len(self.sample_ids) or not len(self.feature_ids):
             raise ValueError("The table is empty.")
-        self._indptr = self._file["observation/matrix/indptr"][:].astype(np.int64)
+        self._matrix = self._file["observation/matrix"]
+        self._indptr = self._matrix["indptr"][:].astype(np.int64)
         self._annotations: dict[str, np.ndarray] = {}
         self._regrouped: _Regrouped | None = None
         self._regrouping = threading.Lock()
@@ -87,15 +103,17 @@ class Table:
 
     @cached_property
     def is_binary(self) -> bool:
-        everything = np.arange(len(self.feature_ids))
-        return all(_all_ones(part.data) for _, part in self._stream(everything))
+        pieces = self._pieces(np.arange(len(self.feature_ids)))
+        first = self._matrix["data"][:1000]
+        rest = (self._read_piece(piece).data for piece in pieces)
+        return all(((values == 1) | (values == 0)).all() for values in chain([first], rest))
 
     @property
     def annotation_names(self) -> list[str]:
         """The text columns that the import kept beside the features."""
         stored = self._file.get("observation/metadata", {})
         return [
-            name.replace("@@SLASH@@", "/")
+            name.replace(SLASH, "/")
             for name, column in stored.items()
             if column.ndim == 1 and h5py.check_string_dtype(column.dtype)
         ]
@@ -103,7 +121,7 @@ class Table:
     def annotation(self, name: str) -> np.ndarray | None:
         """One of those columns, for every feature."""
         if name in self.annotation_names and name not in self._annotations:
-            stored = self._file["observation/metadata"][name.replace("/", "@@SLASH@@")]
+            stored = self._file["observation/metadata"][name.replace("/", SLASH)]
             self._annotations[name] = stored.asstr("utf-8")[:]
         return self._annotations.get(name)
 
@@ -129,21 +147,22 @@ class Table:
             for reason, count in sorted(self.strata.skipped.items())
         ]
 
-    def block(self, species: str) -> Block:
+    def block(self, species: str, threads: int = 1) -> Block:
         """Safe to call from several threads."""
         rows = self.strata.rows[species]
         ids = self.feature_ids[rows]
         genes, names = self._labels(rows)
         if not self._is_scattered:
-            return Block(species, rows, ids, genes, names, self.read(rows))
+            return Block(species, rows, ids, genes, names, self.read(rows, threads))
         with self._regrouping:
             if self._regrouped is None:
-                self._regrouped = _Regrouped(self)
+                self._regrouped = _Regrouped(self, threads)
         return Block(species, rows, ids, genes, names, self._regrouped.read(species))
 
-    def read(self, rows: np.ndarray) -> sparse.csr_array:
+    def read(self, rows: np.ndarray, threads: int = 1) -> sparse.csr_array:
         """These rows, which must ascend: rows × samples."""
-        return self._join(rows, (part for _, part in self._stream(rows)))
+        parts = [(len(piece), partial(self._read_piece, piece)) for piece in self._pieces(rows)]
+        return self._join(rows, parts, threads)
 
     def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         genes, names = self.feature_ids[rows], np.full(len(rows), "", dtype=object)
@@ -167,56 +186,55 @@ class Table:
         spans = (self._indptr[r[-1] + 1] - self._indptr[r[0]] for r in self.strata.rows.values())
         return sum(spans) > MOST_PASSES * self._indptr[-1]
 
-    def _join(self, rows: np.ndarray, parts: Iterator[sparse.csr_array]) -> sparse.csr_array:
-        """Stack parts into arrays of the final size, which halves the peak of `sparse.vstack`."""
-        room = int((self._indptr[rows + 1] - self._indptr[rows]).sum())
-        data, indices = np.empty(room), np.empty(room, dtype=np.int32)
-        ends, filled = [np.zeros(1, dtype=np.int64)], 0
-        for part in parts:
-            data[filled : filled + part.nnz] = part.data
-            indices[filled : filled + part.nnz] = part.indices
-            ends.append(part.indptr[1:].astype(np.int64) + filled)
-            filled += part.nnz
-        indptr = np.concatenate(ends).astype(np.int32 if filled < 2**31 else np.int64)
-        shape = (len(rows), len(self.sample_ids))
-        return sparse.csr_array((data[:filled], indices[:filled], indptr), shape=shape)
+    def _join(self, rows: np.ndarray, parts: Sequence[Part], threads: int = 1) -> sparse.csr_array:
+        """Read parts into arrays of the final size, which halves the peak of `sparse.vstack`."""
+        indptr = np.append(0, np.cumsum(self._indptr[rows + 1] - self._indptr[rows]))
+        indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
+        data, indices = np.empty(indptr[-1]), np.empty(indptr[-1], dtype=np.int32)
+        ends = indptr[np.cumsum([0, *(count for count, _ in parts)])]
 
-    def _stream(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
-        matrix = self._file["observation/matrix"]
-        data, indices = matrix["data"], matrix["indices"]
+        def fill(number: int) -> bool:
+            part, cells = parts[number][1](), slice(ends[number], ends[number + 1])
+            data[cells], indices[cells] = part.data, part.indices
+            return bool(part.data.all())
+
+        has_no_zero = all(map_threads(fill, range(len(parts)), threads))
+        values = sparse.csr_array((data, indices, indptr), shape=(len(rows), len(self.sample_ids)))
+        if not has_no_zero:
+            values.eliminate_zeros()
+        return values
+
+    def _pieces(self, rows: np.ndarray) -> list[np.ndarray]:
         piece = self._indptr[rows] // CELLS_PER_READ
-        for wanted in np.split(rows, np.flatnonzero(np.diff(piece)) + 1) if len(rows) else ():
-            first, stop = wanted[0], wanted[-1] + 1
-            indptr = self._indptr[first : stop + 1]
-            cells = slice(indptr[0], indptr[-1])
-            part = sparse.csr_array(
-                (data[cells], indices[cells], (indptr - indptr[0]).astype(np.int32)),
-                shape=(stop - first, len(self.sample_ids)),
-            )
-            if len(wanted) < stop - first:
-                part = part[wanted - first]
-            self._check(wanted, part)
-            yield wanted, part
+        return np.split(rows, np.flatnonzero(np.diff(piece)) + 1) if len(rows) else []
+
+    def _read_piece(self, rows: np.ndarray) -> sparse.csr_array:
+        first, stop = rows[0], rows[-1] + 1
+        indptr = self._indptr[first : stop + 1]
+        stored = (self._matrix[name][indptr[0] : indptr[-1]] for name in ("data", "indices"))
+        part = sparse.csr_array(
+            (*stored, (indptr - indptr[0]).astype(np.int32)),
+            shape=(stop - first, len(self.sample_ids)),
+        )
+        if len(rows) < stop - first:
+            part = part[rows - first]
+        self._check(rows, part)
+        return part
 
     def _check(self, rows: np.ndarray, part: sparse.csr_array) -> None:
-        if not part.nnz:
-            return
-        lowest = part.data.min()
-        if not (lowest >= 0 and part.data.max() < np.inf):
+        if part.nnz and not (part.data.min() >= 0 and part.data.max() < np.inf):
             cell = np.flatnonzero(~np.isfinite(part.data) | (part.data < 0))[0]
             row = rows[np.searchsorted(part.indptr, cell, side="right") - 1]
             raise ValueError(
                 f"The table has {part.data[cell]} for feature {self.feature_ids[row]!r} in sample "
                 f"{self.sample_ids[part.indices[cell]]!r}. Values must be zero or more."
             )
-        if lowest == 0:
-            part.eliminate_zeros()
 
 
 class _Regrouped:
     """A table's cells in a temporary file, where each species can be read without the others."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, threads: int) -> None:
         self._table = weakref.proxy(table)
         self._spill = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the table)
         weakref.finalize(self, self._spill.close)
@@ -225,19 +243,33 @@ class _Regrouped:
         code = np.full(len(table.feature_ids), -1)
         for number, rows in enumerate(table.strata.rows.values()):
             code[rows] = number
-        for rows, part in table._stream(np.flatnonzero(code >= 0)):
+
+        def spill(rows: np.ndarray) -> list[tuple[str, int, np.ndarray]]:
             order = np.argsort(code[rows], kind="stable")
-            part = part[order]
+            part, found = table._read_piece(rows)[order], []
             present, starts = np.unique(code[rows][order], return_index=True)
             for number, start, stop in zip(present, starts, [*starts[1:], len(rows)], strict=True):
                 indptr = part.indptr[start : stop + 1]
-                self._pieces[names[number]].append((self._spill.tell(), indptr - indptr[0]))
-                self._spill.write(part.data[indptr[0] : indptr[-1]].astype(float, copy=False).data)
-                self._spill.write(part.indices[indptr[0] : indptr[-1]].astype(np.int32).data)
+                cells = slice(indptr[0], indptr[-1])
+                offset = 12 * int(table._indptr[rows[0]] + indptr[0])
+                arrays = [np.asarray(part.data[cells], float), part.indices[cells].astype(np.int32)]
+                with writing:
+                    self._spill.seek(offset)
+                    self._spill.writelines(array.data for array in arrays)
+                found.append((names[number], offset, indptr - indptr[0]))
+            return found
+
+        # The other species' threads are waiting for this, so it may have as many of its own.
+        pieces, writing = table._pieces(np.flatnonzero(code >= 0)), threading.Lock()
+        for name, offset, indptr in chain(*Context().run(map_threads, spill, pieces, threads)):
+            self._pieces[name].append((offset, indptr))
         self._spill.flush()
 
     def read(self, species: str) -> sparse.csr_array:
-        parts = (self._piece(*piece) for piece in self._pieces[species])
+        parts = [
+            (len(indptr) - 1, partial(self._piece, offset, indptr))
+            for offset, indptr in self._pieces[species]
+        ]
         return self._table._join(self._table.strata.rows[species], parts)
 
     def _piece(self, offset: int, indptr: np.ndarray) -> sparse.csr_array:

@@ -1,16 +1,16 @@
 """Joining the results of partitions, as if their species had been fitted in one run."""
 
-import shutil
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from q2_strain.data.results import Result, ResultFolder
+from q2_strain.data.spool import attachments_in
 from q2_strain.data.table import ROWS
 from q2_strain.data.wording import some
+from q2_strain.models.species_loop import stack_rows
 
 
 def collate(parts: Sequence[ResultFolder]) -> Result:
@@ -21,12 +21,8 @@ def collate(parts: Sequence[ResultFolder]) -> Result:
     species = tables["species"]["species"]
     if species.duplicated().any():
         raise ValueError(f"{some(species[species.duplicated()])} is in more than one of the parts.")
-    attachments = {
-        path.relative_to(part.path).as_posix(): partial(shutil.copyfile, path)
-        for part in parts
-        for path in part.path.glob("*/*")
-    }
-    return Result(tables, parts[0].record | {"dropped": _dropped(parts)}, dict(attachments))
+    attachments = {k: v for part in parts for k, v in attachments_in(part.path).items()}
+    return Result(tables, parts[0].record | {"dropped": _dropped(parts)}, attachments)
 
 
 def _refuse_unlike(parts: Sequence[ResultFolder]) -> None:
@@ -44,8 +40,7 @@ def _stack(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     if "species" not in pieces[0]:
         return pieces[0]
     # The widest piece sets the order of columns.
-    pieces = sorted([p for p in pieces if len(p)] or pieces[:1], key=lambda p: -p.shape[1])
-    stacked = pd.concat(pieces, ignore_index=True)
+    stacked = stack_rows(sorted(pieces, key=lambda piece: -piece.shape[1]))
     return stacked.sort_values("species", kind="stable", ignore_index=True)
 
 

@@ -12,6 +12,7 @@ from q2_strain.data.table import Block, Table
 from q2_strain.data.wording import some
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
 from q2_strain.stats import coverage as rules
+from q2_strain.stats.positions import spread
 
 MOST_CURVES = 300
 CURVE_COLUMNS = [f"p{point * 100:.0f}" for point in rules.CURVE_POINTS]
@@ -45,9 +46,9 @@ class Coverage:
         self._sample_ids = table.sample_ids
         self._stored = dict.fromkeys(species, samples[:0]) | dict(iter(samples.groupby("species")))
 
-    def of(self, block: Block) -> Calls:
+    def of(self, block: Block, threads: int = 1) -> Calls:
         if self._stored is None:
-            return call_block(block)[0]
+            return call_block(block, threads)[0]
         rows, n = self._stored[block.species], self._n_samples
         calls = Calls(np.zeros(n, dtype=bool), np.zeros(n, dtype=np.int64), np.full(n, np.nan))
         calls.well_covered[rows["position"]] = rows["well_covered"]
@@ -62,13 +63,13 @@ class Coverage:
 
 
 def call_block(
-    block: Block, method: str = "adaptive", fewest_genes: float = 1
+    block: Block, threads: int, method: str = "adaptive", fewest_genes: float = 1
 ) -> tuple[Calls, np.ndarray | None]:
     """The calls, and each sample's rank-abundance curve if the table has abundances."""
     if block.is_binary:
         counts = block.genes_per_sample
         return Calls(counts >= max(fewest_genes, 1), counts, np.full(len(counts), np.nan)), None
-    profiles = rules.profile_samples(block.values)
+    profiles = rules.profile_samples(block.values, threads)
     counts, depth = profiles.n_genes, profiles.median_log_abundance
     covered = counts > 0
     if method != "none":
@@ -93,22 +94,20 @@ def call_coverage(
     matched = match_references(table.species, table.genes_of, references) if references else {}
     by_id = np.argsort(table.sample_ids)
 
-    def call_species(species: str, _: int) -> SpeciesFit:
-        block = table.block(species)
+    def call_species(species: str) -> SpeciesFit:
+        block = table.block(species, threads)
         summary: dict[str, Any] = {"n_genes": len(block.rows)}
         if not block.values.nnz:
             raise Skip("no sample has any of its genes", **summary)
         if references and species in matched:
             summary |= _describe_genomes(references.block(matched[species]))
         fewest = max(min_genes, summary.get("reference_threshold", 0))
-        calls, curves = call_block(block, method, fewest)
+        calls, curves = call_block(block, threads, method, fewest)
         seen = by_id[calls.n_genes[by_id] > 0]
         tables = {"samples": _samples_table(table.sample_ids[seen], species, calls, seen)}
         if curves is not None:
             ranked = seen[np.argsort(calls.n_genes[seen], kind="stable")]
-            drawn = ranked[
-                np.unique(np.linspace(0, len(seen) - 1, MOST_CURVES).round()).astype(int)
-            ]
+            drawn = ranked[spread(len(seen), MOST_CURVES)]
             tables["curves"] = pd.DataFrame(curves[drawn], columns=CURVE_COLUMNS)
             tables["curves"].insert(0, "sample_id", table.sample_ids[drawn])
         well = int(calls.well_covered.sum())

@@ -79,10 +79,10 @@ class GeneSource:
         run = self.study.describe(self.alignment)
         return run | {"dropped": run["dropped"] + self.table.dropped_rows()}
 
-    def load(self, species: str) -> GeneData:
+    def load(self, species: str, threads: int) -> GeneData:
         """Raises `Skip` if the species cannot be fitted."""
-        block = self.table.block(species)
-        calls, columns = self._coverage.of(block), self.alignment.positions
+        block = self.table.block(species, threads)
+        calls, columns = self._coverage.of(block, threads), self.alignment.positions
         covered, seen = calls.well_covered[columns], calls.n_genes[columns] > 0
         summary: dict[str, Any] = {
             "n_undetected": int((~seen).sum()),
@@ -105,7 +105,7 @@ class GeneSource:
         summary = {"n_samples": len(study.y)} | summary | {"note": design.note}
         _require_information(study, design, unit, summary)
 
-        carriage = block.presence(columns)
+        carriage = block.presence(columns, threads)
         carriage = carriage if mean_of is None else carriage @ mean_of
         kept = variable_genes(carriage, self._fewest, must_vary=self._predictor == "presence")
         summary |= {"n_genes": len(kept), "n_genes_filtered": len(block.rows) - len(kept)}

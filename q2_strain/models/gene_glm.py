@@ -33,8 +33,8 @@ def gene_glm(
     threads: int,
     settings: dict[str, Any],
 ) -> Result:
-    def fit(species: str, inner_threads: int) -> SpeciesFit:
-        return fit_species(source.load(species), adjust_lineage, all_terms, inner_threads)
+    def fit(species: str) -> SpeciesFit:
+        return fit_species(source.load(species, threads), adjust_lineage, all_terms, threads)
 
     tables = fit_each_species(source.table.sizes, fit, threads)
     tables["metadata"] = metadata_table(source.study)
@@ -76,7 +76,7 @@ def fit_species(data: GeneData, adjust_lineage: bool, all_terms: bool, threads: 
     lineage: dict[str, Any] = {"lineage_test": False, "lineage_reason": "adjust_lineage is off"}
     if adjust_lineage:
         block_size = pattern_block_sizes(data, patterns, threads)
-        null, lineage = _lineage_null(data, patterns, block_size)
+        null, lineage = _lineage_null(data, patterns, block_size, threads)
         if null is not None:
             p_lineage = lineage_test.score_genes(null, predictors, threads)[tested.of_gene]
             p_lineage[np.isnan(p_value)] = np.nan
@@ -117,7 +117,7 @@ def _plain_tests(
 
 
 def _lineage_null(
-    data: GeneData, patterns: Patterns, block_size: np.ndarray
+    data: GeneData, patterns: Patterns, block_size: np.ndarray, threads: int
 ) -> tuple[lineage_test.NullModel | None, dict[str, Any]]:
     def untested(reason: str) -> tuple[None, dict[str, Any]]:
         return None, {"lineage_test": False, "lineage_reason": reason}
@@ -125,7 +125,7 @@ def _lineage_null(
     if len(data.y) < FEWEST_SAMPLES_FOR_LINEAGE:
         return untested(f"the mixed model needs {FEWEST_SAMPLES_FOR_LINEAGE} samples")
     content = data.carriage[patterns.first]
-    kinship = gene_kinship(content, patterns.copies, block_size, data.genome_size)
+    kinship = gene_kinship(content, patterns.copies, block_size, data.genome_size, threads)
     if kinship is None:
         return untested(
             f"clonal: fewer than {FEWEST_MARKERS} genes or elements vary, "

@@ -1,8 +1,6 @@
 """The horseshoe regression on all of a species' genes, over all species."""
 
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.draws import draws_file_name, write_draws
+from q2_strain.data.draws import write_draws
 from q2_strain.data.results import Result
+from q2_strain.data.spool import Spool
 from q2_strain.models.gene_data import GeneData, GeneSource
 from q2_strain.models.gene_tables import (
     find_patterns,
@@ -67,26 +66,20 @@ def gene_horseshoe(
     if options.engine == "stan":
         require_cmdstan()
     work = {name: source.table.sizes[name] for name in source.table.select(species)}
-    # Draws wait on disk, so that memory follows the largest species. The writers keep the folder.
-    waiting = tempfile.TemporaryDirectory() if options.save_draws else None
+    spool = Spool()
 
-    def fit(name: str, inner_threads: int) -> SpeciesFit:
-        path = Path(waiting.name, draws_file_name(name)) if waiting else None
-        return fit_species(source.load(name), options, inner_threads, path)
-
-    def move(destination: Path) -> None:
-        assert waiting is not None
-        shutil.move(Path(waiting.name, destination.name), destination)
+    def fit(name: str) -> SpeciesFit:
+        path = spool.path("draws", name, ".nc") if options.save_draws else None
+        return fit_species(source.load(name, threads), options, threads, path)
 
     tables = fit_each_species(work, fit, threads)
     tables["metadata"] = metadata_table(source.study)
     run = {"action": "gene-horseshoe", "settings": settings} | source.describe()
-    saved = sorted(Path(waiting.name).iterdir()) if waiting else []
-    return Result(tables, run, {f"draws/{path.name}": move for path in saved})
+    return Result(tables, run, spool.attachments())
 
 
 def fit_species(
-    data: GeneData, options: Options, threads: int, draws_file: Path | None = None
+    data: GeneData, options: Options, threads: int, draws_file: Path | None
 ) -> SpeciesFit:
     _check_limits(data, options)
     regression, units = _standardise(data, options.expected_nonzero)

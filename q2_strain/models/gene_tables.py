@@ -21,7 +21,7 @@ from q2_strain.models.gene_data import GeneData, count_carriers
 from q2_strain.stats.patterns import block_sizes, distinct_rows
 
 MOST_GENES_DRAWN = 500
-_TENTHS = np.frombuffer(b"0abcdefghi1", dtype=np.uint8)
+TENTHS = np.frombuffer(b"0abcdefghi1", dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def gene_tables(
     top = np.sort(np.argsort(rank_by, kind="stable")[:MOST_GENES_DRAWN])
     shares = data.carriage[top]
     tenths = np.where(shares > 1 - 1e-9, 10, np.clip(np.round(10 * shares), shares > 0, 9))
-    text = [row.tobytes().decode() for row in _TENTHS[tenths.astype(int)]]
+    text = [row.tobytes().decode() for row in TENTHS[tenths.astype(int)]]
     return {
         "genes": pd.DataFrame(labels | columns | counts | blocks),
         "samples": pd.DataFrame(

@@ -51,17 +51,17 @@ def gene_trees(
     by_id = np.argsort(table.sample_ids)
     trees: dict[str, SpeciesTree] = {}
 
-    def build(name: str, _: int) -> SpeciesFit:
+    def build(name: str) -> SpeciesFit:
         if known and name in known.files:
             trees[name] = known.read(name)
             return SpeciesFit({})
         if known and name not in work:
             raise Skip(known.skipped_species[name])
-        block = table.block(name)
-        calls = coverage_calls.of(block)
+        block = table.block(name, threads)
+        calls = coverage_calls.of(block, threads)
         covered = by_id[calls.well_covered[by_id]]
         _check_tips(len(covered))
-        carriage = block.presence(covered)
+        carriage = block.presence(covered, threads)
         kept = variable_genes(carriage, rarest)
         if not len(kept):
             raise Skip("no gene passes the prevalence filter in its well-covered samples")
@@ -71,7 +71,7 @@ def gene_trees(
         tips, depth = table.sample_ids[covered].tolist(), calls.depth[covered]
         has_depth = adjust_depth and not np.isnan(depth).any()
         depths = dict(zip(tips, depth.tolist(), strict=True)) if has_depth else None
-        tree = Tree.from_parents(*gene_tree(carriage), tips)
+        tree = Tree.from_parents(*gene_tree(carriage, threads), tips)
         trees[name] = SpeciesTree(name, tree, depths, "gene content")
         return SpeciesFit({})
 

@@ -1,10 +1,6 @@
 """Pathway effects, from the joined tables to the result tables."""
 
-import shutil
-import tempfile
 from dataclasses import asdict, dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +8,14 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from q2_strain.data.columns import is_numeric
-from q2_strain.data.design import build_design
-from q2_strain.data.draws import draws_file_name, write_draws
+from q2_strain.data.design import build_design, count_terms
+from q2_strain.data.draws import write_draws
 from q2_strain.data.pathway_join import PathwayJoin, SpeciesPathways
 from q2_strain.data.pathway_points import write_points
 from q2_strain.data.results import Result
+from q2_strain.data.spool import Spool
 from q2_strain.data.study import Study
-from q2_strain.data.table import Table
+from q2_strain.data.table import ROWS, Table
 from q2_strain.models.pathway_fit import BY_PATHWAY, PathwayFit, PathwayOptions, fit_pathways
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.stats.pathways.model import build_model
@@ -43,8 +40,8 @@ def pathway_effects(
 ) -> Result:
     _check_study(study)
     join = PathwayJoin(table, species_table, study, species_names, trim_pattern)
-    spool = tempfile.TemporaryDirectory()
-    fitter = _Fitter(table, join, study, options, Path(spool.name))
+    spool = Spool()
+    fitter = _Fitter(table, join, study, options, spool, threads)
     work = {name: table.sizes[name] for name in table.select(species)}
     tables = fit_each_species(work, fitter.fit, threads)
     require_any_fitted(tables["species"])
@@ -52,7 +49,7 @@ def pathway_effects(
 
     totals = tables["species"][["n_unseen_pathways", "n_without_species"]].sum()
     losses = [
-        ("table rows", totals["n_unseen_pathways"], "0 in every usable sample with their species"),
+        (ROWS, totals["n_unseen_pathways"], "0 in every usable sample with their species"),
         (
             "sample-species pairs",
             totals["n_without_species"],
@@ -66,11 +63,7 @@ def pathway_effects(
     }
     run |= study.describe(join.alignment) | {"dropped": [e for e in dropped if e["count"]]}
 
-    def copy(name: str, destination: Path) -> None:  # keeps the spool until the result goes
-        shutil.copyfile(Path(spool.name, name), destination)
-
-    files = [str(path.relative_to(spool.name)) for path in Path(spool.name).glob("*/*")]
-    return Result(tables, run, {name: partial(copy, name) for name in files})
+    return Result(tables, run, spool.attachments())
 
 
 def _check_study(study: Study) -> None:
@@ -80,7 +73,7 @@ def _check_study(study: Study) -> None:
             "binary one: two groups to compare. Name their values with `case` and `control`, or "
             "add a column with two values."
         )
-    size = sum(1 if is_numeric(c) else c.nunique() - 1 for _, c in study.fixed_effects.items())
+    size = sum(count_terms(study.fixed_effects).values())
     if size > MOST_ADJUSTMENT_COLUMNS:
         raise ValueError(
             f"The covariates and group need {size:,} coefficients for each pathway, and the limit "
@@ -94,9 +87,10 @@ class _Fitter:
     join: PathwayJoin
     study: Study
     options: PathwayOptions
-    folder: Path
+    spool: Spool
+    threads: int
 
-    def fit(self, species: str, threads: int) -> SpeciesFit:
+    def fit(self, species: str) -> SpeciesFit:
         options = self.options
         data, case, summary = self._usable_data(species)
         adjustments, notes = _adjustments(self.study.subset(data.sample_ids), summary)
@@ -111,8 +105,8 @@ class _Fitter:
             shrinkage_rate=options.shrinkage_rate,
         )
         for_fit, for_points = named_stream(options.random_seed, species).spawn(2)
-        fit = fit_pathways(model, options, for_fit, threads)
-        write_points(self.folder, species, data, case, for_points)
+        fit = fit_pathways(model, options, for_fit, self.threads)
+        write_points(self.spool, species, data, case, for_points)
         if options.save_draws:
             self._save_draws(species, data, fit)
 
@@ -157,9 +151,8 @@ class _Fitter:
         return data, case, summary
 
     def _save_draws(self, species: str, data: SpeciesPathways, fit: PathwayFit) -> None:
-        (self.folder / "draws").mkdir(exist_ok=True)
         write_draws(
-            self.folder / "draws" / draws_file_name(species),
+            self.spool.path("draws", species, ".nc"),
             fit.draws,
             dims=dict.fromkeys(BY_PATHWAY, ["pathway"]),
             coords={"pathway": list(data.pathways)},

@@ -1,24 +1,21 @@
 """The loop over species: threads, progress, and a status for each."""
 
-import sys
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
-from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from q2_strain.data.wording import some
+from q2_strain.models.progress import Progress, announce_compiling
 from q2_strain.stats.threads import map_threads
 
 FITTED = "fitted"
-SECONDS_BETWEEN_REPORTS = 5
 _LIBRARIES = ThreadpoolController()
+announce_compiling()
 
 
 class Skip(Exception):
@@ -36,18 +33,18 @@ class SpeciesFit:
 
 
 def fit_each_species(
-    work: Mapping[str, float], fit: Callable[[str, int], SpeciesFit], threads: int
+    work: Mapping[str, float], fit: Callable[[str], SpeciesFit], threads: int
 ) -> dict[str, pd.DataFrame]:
-    """Call `fit(species, threads)` for each species of `work`, which gives its relative cost.
+    """Call `fit` for each species of `work`, which gives its relative cost.
 
     Returns the tables, sorted by species, with `species` (status, reason, summary) among them.
     Each gains a `species` column if it has none.
     """
-    progress = _Progress(len(work))
+    progress = Progress(len(work))
 
-    def attempt(species: str, inner_threads: int) -> SpeciesFit:
+    def attempt(species: str) -> SpeciesFit:
         try:
-            done, status, reason = fit(species, inner_threads), FITTED, ""
+            done, status, reason = fit(species), FITTED, ""
         except Skip as skip:
             done, status, reason = SpeciesFit(skip.summary), "skipped", str(skip)
         except (np.linalg.LinAlgError, FloatingPointError) as error:
@@ -56,18 +53,13 @@ def fit_each_species(
         row = {"species": species, "status": status, "reason": reason} | done.summary
         return SpeciesFit(row, done.tables)
 
-    # A species with a large share of the work gets all threads; the rest get one each.
     largest_first = sorted(work, key=work.__getitem__, reverse=True)
-    share = sum(work.values()) / (2 * threads)
-    large = [species for species in largest_first if work[species] > share]
-    small = largest_first[len(large) :]
-    with _LIBRARIES.limit(limits=1), event.install_listener("numba:compile", _CompileNotice()):
-        fits = [attempt(species, threads) for species in large]
-        fits += map_threads(lambda species: attempt(species, 1), small, threads)
+    with _LIBRARIES.limit(limits=1):
+        fits = map_threads(attempt, largest_first, threads)
     return _stack(sorted(fits, key=lambda done: done.summary["species"]))
 
 
-def species_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+def _species_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows that may lack some columns, laid out as the fullest one is."""
     rows = list(rows)
     fullest_first = sorted(rows, key=len, reverse=True)
@@ -84,6 +76,11 @@ def require_any_fitted(species: pd.DataFrame) -> None:
     raise ValueError("\n".join(["No species could be fitted.", *lines[:20], *rest]))
 
 
+def stack_rows(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    """Empty pieces are left out, as their columns' kinds would count."""
+    return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
+
+
 def _stack(fits: list[SpeciesFit]) -> dict[str, pd.DataFrame]:
     parts: dict[str, list[pd.DataFrame]] = {}
     for done in fits:
@@ -91,31 +88,5 @@ def _stack(fits: list[SpeciesFit]) -> dict[str, pd.DataFrame]:
             if "species" not in table:
                 table.insert(0, "species", done.summary["species"])
             parts.setdefault(name, []).append(table)
-    tables = {
-        name: pd.concat([t for t in pieces if len(t)] or pieces[:1], ignore_index=True)
-        for name, pieces in parts.items()
-    }
-    return {"species": species_table(done.summary for done in fits)} | tables
-
-
-class _Progress:
-    def __init__(self, total: int) -> None:
-        self._total, self._done, self._reported = total, count(1), time.monotonic()
-
-    def advance(self) -> None:
-        done = next(self._done)
-        if self._total > 1 and time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS:
-            self._reported = time.monotonic()
-            print(f"{done:,} of {self._total:,} species done", file=sys.stderr, flush=True)
-
-
-class _CompileNotice(event.Listener):
-    _said = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self._said:
-            self._said = True
-            print("Compiling for this machine. This happens once.", file=sys.stderr, flush=True)
-
-    def on_end(self, _: event.Event) -> None:
-        """Nothing to add."""
+    tables = {name: stack_rows(pieces) for name, pieces in parts.items()}
+    return {"species": _species_table(done.summary for done in fits)} | tables

@@ -14,12 +14,12 @@ from q2_strain.reports.figures import (
     TOP_LEGEND,
     guide,
     histogram,
-    spread,
     stacked_bars,
     thin,
 )
 from q2_strain.reports.opening import count, opening
 from q2_strain.stats.coverage import CURVE_POINTS
+from q2_strain.stats.positions import spread
 
 TAB = "Coverage"
 MOST_SPECIES_DRAWN = 30

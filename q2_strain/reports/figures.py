@@ -131,9 +131,8 @@ def thin(x: ArrayLike, y: ArrayLike, limit: int = 3000) -> NDArray[np.intp]:
     return kept
 
 
-def spread(total: int, most: int) -> NDArray[np.intp]:
-    """At most `most` of `total` positions, evenly from the first to the last."""
-    return np.linspace(0, total - 1, min(total, most)).round().astype(np.intp)
+def surprise(p_values: pd.Series) -> np.ndarray:
+    return -np.log10(np.maximum(p_values.to_numpy(), 1e-300))
 
 
 def guide(*, x: float | None = None, y: float | None = None, axes: str = "") -> dict[str, Any]:
@@ -149,3 +148,8 @@ def guide(*, x: float | None = None, y: float | None = None, axes: str = "") -> 
         f"{across}1": at,
         "line": {"color": COLOURS["ink"], "width": 1, "dash": "4px,3px"},
     }
+
+
+def diagonal(reach: float) -> dict[str, Any]:
+    """The dashed line y = x, from 0."""
+    return guide(x=0) | {"yref": "y", "x1": reach, "y1": reach}

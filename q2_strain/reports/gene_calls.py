@@ -5,6 +5,7 @@ import pandas as pd
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.wording import some
+from q2_strain.models.gene_tables import TENTHS
 from q2_strain.reports.figures import COLOURS
 from q2_strain.stats.patterns import BLOCK_R2
 
@@ -17,7 +18,7 @@ CALLS = {
     "none": COLOURS["none"],
 }
 _SHARES = np.zeros(128, dtype=np.float32)
-_SHARES[list(b"0abcdefghi1")] = np.arange(11) / 10
+_SHARES[TENTHS] = np.arange(11) / 10
 
 
 class GeneCalls:

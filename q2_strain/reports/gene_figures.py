@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.reports import page
-from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, histogram, stacked_bars, thin
+from q2_strain.reports.figures import (
+    COLOURS,
+    TOP_LEGEND,
+    diagonal,
+    guide,
+    histogram,
+    stacked_bars,
+    surprise,
+    thin,
+)
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 
 # For each call. A report of many species draws fewer on each one's page, to stay small.
@@ -41,10 +50,6 @@ def hits_by_species(calls: GeneCalls) -> list[page.Block]:
     caption = f"Calls in the first {len(top)} of the {len(counts):,} species that have any."
     caption = caption if len(top) < len(counts) else "Calls in each species that has any."
     return [page.figure(figure, "calls-by-species", caption)]
-
-
-def _surprise(p_values: pd.Series) -> np.ndarray:
-    return -np.log10(np.maximum(p_values.to_numpy(), 1e-300))
 
 
 def _scatter(
@@ -97,18 +102,18 @@ def _log_title(test: str) -> dict[str, str]:
 
 
 def _volcano(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
-    x, y = genes["estimate"].to_numpy(), _surprise(genes["p_value"])
+    x, y = genes["estimate"].to_numpy(), surprise(genes["p_value"])
     figure = _scatter(calls, genes, x, y, (effect_title(calls), _log_title("")), [guide(x=0)])
     return page.figure(figure, "volcano", "Each gene's effect, and its evidence in the plain test.")
 
 
 def _two_tests(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
-    x, y = _surprise(genes["p_value"]), _surprise(genes["p_lineage"])
+    x, y = surprise(genes["p_value"]), surprise(genes["p_lineage"])
     reach = float(np.fmax.reduce(np.minimum(x, y)))
-    diagonal = guide(x=0) | {"yref": "y", "x1": reach, "y1": reach}
     titles = (_log_title(", plain"), _log_title(", adjusted for lineage"))
     caption = "A gene that only marks an associated lineage falls far below the diagonal."
-    return page.figure(_scatter(calls, genes, x, y, titles, [diagonal]), "gene-or-lineage", caption)
+    figure = _scatter(calls, genes, x, y, titles, [diagonal(reach)])
+    return page.figure(figure, "gene-or-lineage", caption)
 
 
 def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:

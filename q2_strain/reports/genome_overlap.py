@@ -12,10 +12,11 @@ from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Block, Table
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.reports import page
-from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram, spread
+from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 from q2_strain.reports.opening import count, opening, some
 from q2_strain.stats.overlap import Overlap, genome_overlap
+from q2_strain.stats.positions import spread
 
 MOST_GENOMES = 5_000
 MOST_GENOMES_DRAWN = 200
@@ -36,7 +37,7 @@ def write_overlap_report(output_dir: str, references: Table, effects: ResultFold
     hits = {} if calls is None else _hits_by_reference(calls, references)
     sections: dict[str, page.Section] = {}
 
-    def compare(name: str, _: int) -> SpeciesFit:
+    def compare(name: str) -> SpeciesFit:
         summary, blocks = _compare(references.block(name), references.sample_ids, hits.get(name))
         sections[name] = page.Section(name, blocks, note="two groups" * summary["two_groups"])
         return SpeciesFit(summary)

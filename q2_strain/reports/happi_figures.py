@@ -7,7 +7,16 @@ import pandas as pd
 
 from q2_strain.data.enrichment import StoredFit
 from q2_strain.reports import page
-from q2_strain.reports.figures import COLOURS, guide, histogram, thin
+from q2_strain.reports.figures import (
+    COLOURS,
+    TOP_LEGEND,
+    diagonal,
+    guide,
+    histogram,
+    surprise,
+    thin,
+)
+from q2_strain.stats.positions import spread
 
 BOTH, HAPPI_ONLY, RAO_ONLY, NEITHER = "both", "happi", "rao", "neither"
 CALLS = {
@@ -18,11 +27,6 @@ CALLS = {
 }
 GROUP_COLOURS = [COLOURS["main"], COLOURS["case"], *COLOURS["levels"]]
 TRACED_GENES = 40
-ABOVE = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
-
-
-def _surprise(p_values: pd.Series) -> np.ndarray:
-    return -np.log10(p_values.to_numpy().clip(1e-300)).round(4)
 
 
 def _axis(title: Any, **more: Any) -> dict[str, Any]:
@@ -33,7 +37,7 @@ def against_naive(genes: pd.DataFrame) -> page.Block:
     traces, top = [], 1.0
     for call, (name, colour) in CALLS.items():
         own = genes[genes["hit_in"] == call]
-        x, y = _surprise(own["p_rao"]), _surprise(own["p_value"])
+        x, y = surprise(own["p_rao"]).round(4), surprise(own["p_value"]).round(4)
         kept = thin(x, y)
         top = max([top, *x[kept], *y[kept]])
         traces.append(
@@ -48,13 +52,11 @@ def against_naive(genes: pd.DataFrame) -> page.Block:
                 "hovertemplate": "%{text}<extra></extra>",
             }
         )
-    line = {"color": COLOURS["ink"], "width": 1, "dash": "4px,3px"}
     layout = {
         "xaxis": _axis(page.markup("−log<sub>10</sub> p, Rao's test")),
         "yaxis": _axis(page.markup("−log<sub>10</sub> p, happi")),
-        "shapes": [{"type": "line", "x0": 0, "y0": 0, "x1": top, "y1": top, "line": line}],
-        "showlegend": True,
-        "legend": ABOVE,
+        "shapes": [diagonal(top)],
+        **TOP_LEGEND,
     }
     caption = (
         "Each gene's evidence with genome quality modelled, against that without. Far under the "
@@ -73,7 +75,7 @@ def p_values(genes: pd.DataFrame) -> page.Block:
             ("p_rao", "Rao's test", COLOURS["lineage"]),
         )
     ]
-    layout = {"xaxis": _axis("p-value"), "yaxis": _axis("Genes"), "legend": ABOVE}
+    layout = {"xaxis": _axis("p-value"), "yaxis": _axis("Genes"), **TOP_LEGEND}
     caption = "Genes that do not differ give a flat floor, and enriched ones a peak at 0."
     return page.figure({"data": traces, "layout": layout}, "p-values", caption)
 
@@ -99,7 +101,7 @@ def quality_by_group(fits: list[StoredFit], variable: str) -> list[page.Block]:
                 | {"x": few["value"], "y": few["n_genes"], "text": few["genome_id"]}
             )
         by_group = {"xaxis": _axis(variable, type="category"), "yaxis": _axis(name), "height": 320}
-        by_count = {"xaxis": _axis(name), "yaxis": _axis("Genes seen"), "legend": ABOVE}
+        by_count = {"xaxis": _axis(name), "yaxis": _axis("Genes seen"), **TOP_LEGEND}
         rows.append(
             page.row(
                 page.figure(
@@ -136,14 +138,13 @@ def sensitivity(genes: pd.DataFrame, repeats: pd.DataFrame, alpha: float) -> pag
             ("other genes", is_hit.sum() - kept, "none"),
         )
     ]
-    spread = np.unique(np.linspace(0, len(hits) - 1, min(len(hits), TRACED_GENES)).astype(int))
     lines = [
         {"type": "scatter", "mode": "lines+markers", "name": gene, "showlegend": False}
-        | {"x": labels, "y": _surprise(q_values.loc[gene]), "marker": {"size": 4}}
+        | {"x": labels, "y": surprise(q_values.loc[gene]).round(4), "marker": {"size": 4}}
         | {"line": {"color": COLOURS["hit"], "width": 1}, "opacity": 0.55}
-        for gene in hits.iloc[spread]
+        for gene in hits.iloc[spread(len(hits), TRACED_GENES)]
     ]
-    across = {"xaxis": _axis("ε", type="category"), "legend": ABOVE}
+    across = {"xaxis": _axis("ε", type="category"), **TOP_LEGEND}
     counted = across | {"yaxis": _axis("Hits"), "barmode": "stack"}
     traced = across | {"yaxis": _axis(page.markup("−log<sub>10</sub> q"), rangemode="tozero")}
     return page.row(

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from q2_strain.data.results import ResultFolder
+from q2_strain.models.pglmm.tables import COVARIATE_PREFIX
 from q2_strain.reports import page, pglmm_figures
 from q2_strain.reports.figures import colour_bar
 from q2_strain.reports.opening import count, opening, outcome_levels, some
@@ -14,7 +15,6 @@ from q2_strain.reports.opening import count, opening, outcome_levels, some
 SCRIPTS = ("lineages.js",)
 TREE_TAB = "Lineage"
 CHECKS_TAB = "Lineage checks"
-_COVARIATE = "covariate:"
 _SPECIES_COLUMNS = [
     *("species", "n_samples", "n_subjects", "verdict", "elpd_diff", "elpd_se", "p_value"),
     *("q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k", "root", "note"),
@@ -119,7 +119,7 @@ def sections(fit: ResultFolder) -> Iterator[page.Section]:
         return
     names = ("tips", "nodes", "clades", "parameters", "checks", "correlation", "dropped")
     tables = {name: fit.table(name) for name in names}
-    for column in tables["tips"].filter(like=_COVARIATE).select_dtypes(object):
+    for column in tables["tips"].filter(like=COVARIATE_PREFIX).select_dtypes(object):
         levels = tables["tips"][column]
         tables["tips"][column] = levels.where(levels != "").astype("category")
     rows = {name: table.groupby("species").indices for name, table in tables.items()}
@@ -155,8 +155,8 @@ def _tree_tab(
     tips, outcome, levels = own["tips"], run["outcome"]["column"], outcome_levels(run)
     bars = [colour_bar(outcome, tips["outcome"], outcome=True, levels=levels)]
     bars += [
-        colour_bar(column.removeprefix(_COVARIATE), tips[column])
-        for column in tips.filter(like=_COVARIATE)
+        colour_bar(column.removeprefix(COVARIATE_PREFIX), tips[column])
+        for column in tips.filter(like=COVARIATE_PREFIX)
         if tips[column].notna().any()
     ]
     for name, column in ((run["settings"].get("clades"), "given_clade"), ("clade", "clade")):

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.reports.figures import COLOURS, guide, thin
+from q2_strain.models.pglmm.tables import HIGH_PARETO_K
+from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, thin
+from q2_strain.stats.pglmm.fit import CLEAR_GAIN
 
 MOST_SPECIES = 100
 VERDICTS = {"clear": "clear", "unclear": "unclear", "none": "no gain", "": "not converged"}
@@ -42,8 +44,7 @@ def gains(species: pd.DataFrame) -> dict[str, Any]:
     names = {"tickvals": range(len(species)), "ticktext": species["species"], "ticks": ""}
     layout = {
         "height": 130 + 22 * len(species),
-        "showlegend": True,
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
+        **TOP_LEGEND,
         "xaxis": {
             "title": {"text": "ELPD gain over the model without the tree"},
             "zeroline": True,
@@ -51,7 +52,7 @@ def gains(species: pd.DataFrame) -> dict[str, Any]:
             "rangemode": "tozero",
         },
         "yaxis": names | {"range": [len(species) - 0.3, -0.7], "showline": False},
-        "shapes": [guide(x=4)],
+        "shapes": [guide(x=CLEAR_GAIN)],
     }
     return {"data": data, "layout": layout}
 
@@ -88,7 +89,7 @@ def predictive(check: pd.DataFrame, x_title: str, y_title: str) -> dict[str, Any
         "barmode": "overlay",
         "xaxis": {"title": {"text": x_title}},
         "yaxis": {"title": {"text": y_title}},
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
+        **TOP_LEGEND,
     }
     return {"data": data, "layout": layout}
 
@@ -133,6 +134,6 @@ def pareto(tips: pd.DataFrame) -> dict[str, Any]:
         "height": 420,
         "xaxis": {"title": {"text": "ELPD gain"}},
         "yaxis": {"title": {"text": "Pareto k"}, "autorangeoptions": {"include": 0.8}},
-        "shapes": [guide(y=0.7)],
+        "shapes": [guide(y=HIGH_PARETO_K)],
     }
     return {"data": [points], "layout": layout}

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from q2_strain.stats.posterior import Draws
+from q2_strain.terminal import tell
 
 PROGRAMS = Path(__file__).parent
 _HOW_TO_INSTALL = (
@@ -68,7 +69,7 @@ def compiled(program: str) -> Path:
 
 
 def _compile(program: str, source: bytes, executable: Path) -> None:
-    print(f"Compiling the Stan program {program}. This happens once.", file=sys.stderr)
+    tell(f"q2-strain is compiling the Stan program {program}, which happens once.")
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / f"{program}.stan"
         copy.write_bytes(source)

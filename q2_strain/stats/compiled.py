@@ -10,9 +10,8 @@ VECTORISED = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Any = None, **options: Any) -> Any:
     """Compile `function` once, on first use. Kernels release the GIL, so plain threads scale."""
-    compile_ = numba.njit(
-        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-    )
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    compile_ = numba.njit(cache=True, nogil=True, **options)
     return compile_ if function is None else compile_(function)
 
 

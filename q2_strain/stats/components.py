@@ -1,12 +1,13 @@
 """Principal components of samples' gene content, at a cost linear in both genes and samples."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
-from q2_strain.stats.threads import chunks
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads, sum_threads
 
 MOST_SAMPLES_EXACT = 500
 MOST_SAMPLES_FOR_GRAM = 2500
@@ -23,31 +24,31 @@ class Components:
 
 
 def leading_components(
-    genes: np.ndarray, count: int, weights: np.ndarray | None = None
+    genes: np.ndarray, count: int, weights: np.ndarray | None = None, threads: int = 1
 ) -> Components:
     """At most `count` components of genes × samples. Those with no variance are left out."""
     n = genes.shape[1]
     roots = np.sqrt(np.ones(len(genes)) if weights is None else weights).astype(np.float32)
 
-    def centred() -> Iterator[np.ndarray]:
-        for rows in chunks(len(genes), max(256, CELLS_PER_CHUNK // n)):
+    def summed(term: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        def of_centred(rows: slice) -> np.ndarray:
             part = genes[rows].astype(np.float32)
             part -= part.mean(axis=1, keepdims=True)
             part *= roots[rows, None]
-            yield part
+            return term(part)
+
+        return sum_threads(of_centred, chunks(len(genes), max(256, CELLS_PER_CHUNK // n)), threads)
 
     if n <= MOST_SAMPLES_FOR_GRAM:
-        gram = np.zeros((n, n), dtype=np.float32)
-        for part in centred():
-            gram += part.T @ part
+        gram = summed(lambda part: part.T @ part)
         total = float(np.trace(gram, dtype=float))
     else:
-        total = sum(float(np.einsum("ij,ij->i", part, part).sum()) for part in centred())
+        total = float(summed(lambda part: np.vecdot(part, part).sum(dtype=float)))
 
     def times_gram(basis: np.ndarray) -> np.ndarray:
         if n <= MOST_SAMPLES_FOR_GRAM:
-            return gram @ basis
-        return sum((part.T @ (part @ basis) for part in centred()), np.zeros_like(basis))
+            return np.vstack(map_threads(lambda rows: gram[rows] @ basis, chunks(n, 256), threads))
+        return summed(lambda part: part.T @ (part @ basis))
 
     if n <= MOST_SAMPLES_EXACT:
         values, vectors = np.linalg.eigh(gram.astype(float))

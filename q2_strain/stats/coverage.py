@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from q2_strain.stats.compiled import kernel
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
+
 # Where along each sample's ranked genes its abundance is recorded, closer together at the ends.
 CURVE_POINTS = np.array([0, 1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98, 99, 100]) / 100
 MOST_GENES_UNLOGGED = 50_000
+CELLS_PER_BAND = 1 << 21
 ONE_PLATEAU = 0.8
 FEWEST_GENOMES_FOR_SD = 5
 
@@ -24,21 +29,52 @@ class Profiles:
         return self.curves[:, CURVE_POINTS.searchsorted(0.5)]
 
 
-def profile_samples(values: sparse.csr_array) -> Profiles:
+def profile_samples(values: sparse.csr_array, threads: int = 1) -> Profiles:
     """`values` is genes × samples, without stored zeros."""
-    by_sample = values.tocsc()
-    data, starts, counts = by_sample.data, by_sample.indptr[:-1], np.diff(by_sample.indptr)
-    seen = np.flatnonzero(counts)
-    for sample in seen:
-        data[starts[sample] : starts[sample] + counts[sample]].sort()
-    position = np.outer(counts[seen] - 1, 1 - CURVE_POINTS)
-    below, above = (
-        np.log10(data[starts[seen, None] + end(position).astype(int)])
-        for end in (np.floor, np.ceil)
-    )
-    curves = np.full((len(counts), len(CURVE_POINTS)), np.nan)
-    curves[seen] = below + (position % 1) * (above - below)
-    return Profiles(counts.astype(np.int64), curves)
+    values.sort_indices()
+    n_samples = values.shape[1]
+    counts, curves = np.zeros(n_samples, np.int64), np.full((n_samples, len(CURVE_POINTS)), np.nan)
+
+    def profile(band: slice) -> None:
+        by_sample = np.empty((band.stop - band.start, values.shape[0]))
+        _gather_band(
+            values.indptr, values.indices, values.data, band.start, by_sample, counts[band]
+        )
+        seen = np.flatnonzero(counts[band])
+        for sample in seen:
+            by_sample[sample, : counts[band.start + sample]].sort()
+        position = np.outer(counts[band][seen] - 1, 1 - CURVE_POINTS)
+        below, above = (
+            np.log10(by_sample[seen[:, None], end(position).astype(int)])
+            for end in (np.floor, np.ceil)
+        )
+        curves[band][seen] = below + (position % 1) * (above - below)
+
+    map_threads(profile, chunks(n_samples, max(64, CELLS_PER_BAND // values.shape[0])), threads)
+    return Profiles(counts, curves)
+
+
+@kernel
+def _gather_band(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    first: int,
+    by_sample: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Put the values of each sample from `first` on at the start of its row, and count them."""
+    for gene in range(len(indptr) - 1):
+        low, high = indptr[gene], indptr[gene + 1]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if indices[middle] < first else (low, middle)
+        for cell in range(low, indptr[gene + 1]):
+            sample = indices[cell] - first
+            if sample >= len(counts):
+                break
+            by_sample[sample, counts[sample]] = data[cell]
+            counts[sample] += 1
 
 
 def kmeans_calls(n_genes: np.ndarray, depth: np.ndarray, species_genes: int) -> np.ndarray:

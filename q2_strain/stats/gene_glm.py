@@ -11,8 +11,9 @@ from q2_strain.stats import logistic
 from q2_strain.stats.cholesky import cholesky, inverse_row
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.loops import assign
+from q2_strain.stats.positions import chunks
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.threads import map_threads
 
 METHODS = np.array(["aliased", "unconverged", "logistic", "firth", "linear", "saddlepoint"], object)
 ALIASED, UNCONVERGED, LOGISTIC, FIRTH, LINEAR, SADDLEPOINT = range(len(METHODS))

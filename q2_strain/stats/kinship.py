@@ -12,7 +12,11 @@ MOST_LINEAGE_AXES = 20
 
 
 def gene_kinship(
-    patterns: np.ndarray, copies: np.ndarray, block_size: np.ndarray, genome_size: float
+    patterns: np.ndarray,
+    copies: np.ndarray,
+    block_size: np.ndarray,
+    genome_size: float,
+    threads: int = 1,
 ) -> Components | None:
     """The kinship's leading components, or None for a clonal species.
 
@@ -24,7 +28,7 @@ def gene_kinship(
     varies = patterns.min(axis=1) < patterns.max(axis=1)
     if (copies * weight)[varies].sum() < FEWEST_MARKERS:
         return None
-    kinship = leading_components(patterns, RANK, copies * weight)
+    kinship = leading_components(patterns, RANK, copies * weight, threads)
 
     # But a block that the other genes predict is a clade's, and regains weight with its size.
     blocks = np.flatnonzero(varies & (fullness > weight))
@@ -33,7 +37,7 @@ def gene_kinship(
         return kinship
     rows = np.vstack([kinship.vectors.T, patterns[clades]], dtype=np.float32)
     regained = (copies * (fullness - weight))[clades]
-    return leading_components(rows, RANK, np.concatenate([kinship.values, regained]))
+    return leading_components(rows, RANK, np.concatenate([kinship.values, regained]), threads)
 
 
 def _share_explained(patterns: np.ndarray, kinship: Components) -> np.ndarray:

@@ -10,8 +10,9 @@ from scipy import linalg, optimize, special
 
 from q2_strain.stats.components import Components
 from q2_strain.stats.logistic import orthogonalise
+from q2_strain.stats.positions import chunks
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape, bernoulli_p_values
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.threads import map_threads
 
 MOST_FIXED_COMPONENTS = 10
 SAMPLES_PER_FIXED_COMPONENT = 50

@@ -7,6 +7,8 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from q2_strain.stats.positions import chunks
+
 CELLS_PER_PRODUCT = 1 << 23
 # Two groups stand apart when their pairs overlap less than this share of what pairs within do.
 APART = 2 / 3
@@ -33,9 +35,8 @@ def genome_overlap(presence: sparse.csr_array) -> Overlap:
     """
     n_genes, n_genomes = presence.shape
     shared = np.zeros((n_genomes, n_genomes), dtype=np.int32)
-    step = CELLS_PER_PRODUCT // n_genomes
-    for start in range(0, n_genes, step):
-        part = (presence[start : start + step] > 0).astype(np.float32).toarray()
+    for rows in chunks(n_genes, CELLS_PER_PRODUCT // n_genomes):
+        part = (presence[rows] > 0).astype(np.float32).toarray()
         shared += (part.T @ part).astype(np.int32)
 
     sizes = shared.diagonal()

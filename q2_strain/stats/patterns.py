@@ -7,7 +7,8 @@ from numba import int64
 from numba.extending import intrinsic
 
 from q2_strain.stats.compiled import kernel
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
 
 BLOCK_R2 = 0.7
 # With more patterns than this, block sizes are estimated from an even sample of them.

@@ -32,7 +32,11 @@ def test_a_layer_imports_only_those_below_it(layer):
         for name in imports_of(path):
             top, below = [*name.split("."), ""][:2]
             assert top not in ("qiime2", "rachis", "q2_types"), path
-            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {"", "__version__"}, (
+            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {
+                "",
+                "__version__",
+                "terminal",
+            }, (
                 path,
                 name,
             )
@@ -46,6 +50,6 @@ def test_loading_the_plugin_imports_no_heavy_library():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = ("plotly", "cmdstanpy", "arviz", "polyagamma", "q2_strain.models", "q2_strain.reports")
+    heavy = ("plotly", "cmdstanpy", "q2_strain.models", "q2_strain.reports")
     assert "q2_strain.plugin_setup" in loaded
     assert not [name for name in loaded if name.startswith(heavy)]

@@ -4,7 +4,8 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from q2_strain.data.draws import draws_file_name, write_draws
+from q2_strain.data.draws import write_draws
+from q2_strain.data.spool import species_file
 from q2_strain.stats.posterior import (
     Convergence,
     Draws,
@@ -62,7 +63,7 @@ def test_draws_pool_chains_and_refuse_ragged_variables():
 
 def test_saved_draws_have_labelled_dimensions(tmp_path):
     draws = Draws({"effect": autoregressive(0, (2, 5, 2)), "sigma": np.ones((2, 5))})
-    path = tmp_path / draws_file_name("a/b")
+    path = species_file(tmp_path, "a/b", ".nc")
     write_draws(path, draws, {"effect": ["gene"]}, {"gene": ["007", "β"]})
     with h5py.File(path) as file:
         effect = file["posterior/effect"]

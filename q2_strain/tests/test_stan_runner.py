@@ -43,7 +43,7 @@ def test_a_program_compiles_once_for_all_threads_and_again_when_edited(
 
     with ThreadPoolExecutor(2) as pool:
         serial, parallel = pool.map(sample, [1, 2])
-    assert capsys.readouterr().err.count("Compiling") == 1
+    assert capsys.readouterr().err.count("compiling") == 1
     assert (os.getcwd(), list(source.parent.iterdir())) == (before, [source])
     assert serial.shape == (2, 100, 2, 3)
     np.testing.assert_array_equal(serial, parallel)

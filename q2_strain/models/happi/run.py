@@ -49,7 +49,7 @@ def happi(study: Study, alpha: float, threads: int, run: dict[str, Any]) -> Resu
     """`run` is what the result records of the inputs: `settings` and `dropped` at least."""
     if len(study.sensitivity) > MOST_SENSITIVITY_VALUES:
         raise ValueError(f"epsilon_sensitivity takes at most {MOST_SENSITIVITY_VALUES} values.")
-    found = fit_each_species(study.table.sizes, lambda s, t: fit_species(study, s, t), threads)
+    found = fit_each_species(study.table.sizes, lambda s: fit_species(study, s, threads), threads)
     species = found["species"]
     require_any_fitted(species)
 
@@ -107,7 +107,7 @@ def _warnings(study: Study, genes: pd.DataFrame, alpha: float) -> list[str]:
 
 def fit_species(study: Study, species: str, threads: int) -> SpeciesFit:
     spline_df = study.method.spline_df
-    block = study.table.block(species)
+    block = study.table.block(species, threads)
     gene_counts = block.genes_per_sample
     carriers = study.genomes
     # In a table of one species, a genome without any of its genes is still one of its genomes.

@@ -13,7 +13,7 @@ from q2_strain.models.happi.patterns import (
     PatternTests,
 )
 from q2_strain.stats.happi.probabilities import presence_probability
-from q2_strain.stats.threads import chunks
+from q2_strain.stats.positions import chunks
 
 
 def effect_columns(tests: PatternTests, design: Design, variable: str) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from q2_strain.models.pglmm.units import Units
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.fit import Comparison, ModelFit
 from q2_strain.stats.pglmm.streaming import Marginals
+from q2_strain.stats.positions import spread
 
 COVARIATE_PREFIX = "covariate:"
 HIGH_PARETO_K = 0.7
@@ -181,7 +182,7 @@ def _checks(models: Mapping[str, ModelFit]) -> pd.DataFrame:
 def _correlation(units: Units) -> pd.DataFrame:
     """Omega's lower triangle, among evenly spaced tips. They are numbered as in `tips`, from 0."""
     n = len(units.tree.names)
-    shown = np.linspace(0, n - 1, min(n, _CORRELATION_TIPS)).round().astype(int)
+    shown = spread(n, _CORRELATION_TIPS)
     parts = []
     for some in np.array_split(shown, 5):  # so that a large tree needs little memory
         picker = np.zeros((n, len(some)))

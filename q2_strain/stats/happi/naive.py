@@ -8,7 +8,8 @@ from scipy import special
 from q2_strain.stats import logistic
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.loops import assign
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
 
 GENES_PER_TASK = 512
 

@@ -10,7 +10,8 @@ from q2_strain.stats.happi.probabilities import (
     presence_probability,
     seen_probability,
 )
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
 
 GENES_PER_TASK = 16
 # Statistics this close are one value, reached by two climbs.

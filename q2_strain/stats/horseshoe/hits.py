@@ -7,9 +7,9 @@ from scipy import special
 
 from q2_strain.stats.horseshoe.problem import Regression
 from q2_strain.stats.patterns import BLOCK_R2
+from q2_strain.stats.positions import chunks
 from q2_strain.stats.posterior import Summary, interval_quantiles, summarize
 from q2_strain.stats.saddlepoint import ResidualShape
-from q2_strain.stats.threads import chunks
 
 LOWER, UPPER = interval_quantiles(0.99)
 BLOCKS_TRIED = 100

@@ -31,11 +31,13 @@ from q2_strain.stats.horseshoe.scales import (
 )
 from q2_strain.stats.loops import assign
 from q2_strain.stats.polya_gamma import draw_polya_gamma
+from q2_strain.stats.positions import chunks
 from q2_strain.stats.posterior import Draws
-from q2_strain.stats.threads import chunks, map_threads
+from q2_strain.stats.threads import map_threads
 
 # A round is one sweep over every gene, and then sweeps over the few that the data can see.
-SWEEPS_PER_ROUND = 8
+# The fewer the samples, the less those save, and the fewer are needed.
+FEWEST_SWEEPS, MOST_SWEEPS, SAMPLES_PER_SWEEP = 2, 8, 18
 WARM_UP_ROUNDS = 200
 TAU_MOVES = 2
 # Single-precision residuals are rebuilt this often, long before their rounding could matter.
@@ -81,12 +83,13 @@ def _advance(
 ) -> None:
     """Fill `effects` and `others` (the scales, then the fixed terms), a draw a row."""
     n_scales, n_samples = len(chain.scales), len(problem.outcome)
-    sweeps_per_draw = thinning * SWEEPS_PER_ROUND
+    sweeps_per_round = min(max(n_samples // SAMPLES_PER_SWEEP, FEWEST_SWEEPS), MOST_SWEEPS)
+    sweeps_per_draw = thinning * sweeps_per_round
     for sweep in range(sweeps_per_draw * len(effects)):
         if sweep % SWEEPS_BETWEEN_REBUILDS == 0:
             _rebuild_residual(problem, chain)
         _update_weights(problem, chain, rng)
-        update_genes(problem, chain, rng, sweep % SWEEPS_PER_ROUND == 0)
+        update_genes(problem, chain, rng, sweep % sweeps_per_round == 0)
         largest = largest_genes(problem, chain)
         swap_with_relatives(problem, chain, largest, rng)
         update_together(problem, chain, largest, rng)

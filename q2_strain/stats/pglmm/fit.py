@@ -83,10 +83,8 @@ def compare(
     rng: np.random.Generator,
 ) -> Comparison:
     with_lineage, without = rng.spawn(2)
-    return Comparison(
-        fit_model(problem, correlation, clades, sampling, with_lineage),
-        fit_model(problem, None, None, sampling, without),
-    )
+    models = [(correlation, clades, sampling, with_lineage), (None, None, sampling, without)]
+    return Comparison(*map_threads(lambda m: fit_model(problem, *m), models, sampling.threads))
 
 
 def fit_model(
@@ -173,7 +171,7 @@ class _Running:
         problem, has_tips = self._problem, self._clades is not None
         draws = Draws(self._variables(np.concatenate(self._parameters, axis=1)), self._divergences)
         summaries = {name: summarize(values, LEVELS) for name, values in draws.variables.items()}
-        loo = self._loo.result()
+        loo = self._loo.result(self._sampling.threads)
         return ModelFit(
             draws,
             summaries,

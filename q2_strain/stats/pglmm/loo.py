@@ -9,6 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
+
 _TIPS_AT_ONCE = 64
 
 
@@ -37,10 +40,10 @@ class RunningLeaveOneOut:
             ratios = ratios[:, surplus:].copy()
         self._largest = ratios
 
-    def result(self) -> LeaveOneOut:
+    def result(self, threads: int = 1) -> LeaveOneOut:
         elpd, pareto_k = np.empty((2, len(self._largest)))
-        for start in range(0, len(elpd), _TIPS_AT_ONCE):
-            tips = slice(start, start + _TIPS_AT_ONCE)
+
+        def fill(tips: slice) -> None:
             log_ratios = np.sort(self._largest[tips], axis=1)
             top = log_ratios[:, -1]
             ratios = np.exp(np.maximum(log_ratios - top[:, None], -700))
@@ -51,6 +54,8 @@ class RunningLeaveOneOut:
             weighted = self._n_draws - self._n_tail + (weights / tail).sum(axis=1)
             total = np.exp(self._log_rest[tips] - top) + cut[:, 0] + weights.sum(axis=1)
             elpd[tips] = np.log(weighted / total) - top
+
+        map_threads(fill, chunks(len(elpd), _TIPS_AT_ONCE), threads)
         return LeaveOneOut(elpd, pareto_k)
 
 

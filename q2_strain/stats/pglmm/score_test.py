@@ -5,13 +5,14 @@ between tips moves it, and no one residual's size does.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, special
 
 from q2_strain.stats.pglmm.correlation import Correlation, Cumulants
 from q2_strain.stats.pglmm.problem import Problem
+from q2_strain.stats.positions import chunks
+from q2_strain.stats.threads import map_threads
 
 _SMALLEST_P = 1e-300
 _RESAMPLE_BELOW = 0.15
@@ -22,7 +23,9 @@ _BLOCK_VALUES = 50_000
 _NULL_PRECISION = 0.01
 
 
-def score_test(problem: Problem, correlation: Correlation, rng: np.random.Generator) -> float:
+def score_test(
+    problem: Problem, correlation: Correlation, rng: np.random.Generator, threads: int = 1
+) -> float:
     """The p-value. Groups count as fixed effects here."""
     n = len(problem.outcome)
     mean = _null_probabilities(problem) if problem.is_binary else np.zeros(n)
@@ -43,13 +46,25 @@ def score_test(problem: Problem, correlation: Correlation, rng: np.random.Genera
     observed = float(statistic(residuals[:, None])[0])
     p = _upper_tail(correlation.cumulants(weight, basis, observed), 0.2 / (n * weight.max()))
 
-    def resample(count: int) -> np.ndarray:
-        if problem.is_binary:
-            return statistic((rng.random((n, count)) < mean[:, None]) - mean[:, None])
-        shuffled = np.tile(residuals, (count, 1))
-        return statistic(rng.permuted(shuffled, axis=1, out=shuffled).T)
+    if p > _RESAMPLE_BELOW:
+        return p
 
-    return p if p > _RESAMPLE_BELOW else _checked(p, observed, resample, max(8, _BLOCK_VALUES // n))
+    def count_reaching(task: tuple[slice, np.random.Generator]) -> int:
+        count, stream = task[0].stop - task[0].start, task[1]
+        if problem.is_binary:
+            drawn = (stream.random((n, count)) < mean[:, None]) - mean[:, None]
+        else:
+            shuffled = np.tile(residuals, (count, 1))
+            drawn = stream.permuted(shuffled, axis=1, out=shuffled).T
+        return int((statistic(drawn) >= observed * (1 - 1e-9)).sum())
+
+    # The saddlepoint assumes normal residuals. Where resampling refutes it, that has the say.
+    blocks = chunks(_RESAMPLES, max(8, _BLOCK_VALUES // n))
+    tasks = zip(blocks, rng.spawn(len(blocks)), strict=True)
+    reached = sum(map_threads(count_reaching, tasks, threads))
+    if reached and special.bdtrc(reached - 1, _RESAMPLES, p) < _DISAGREEMENT:
+        return (reached + 1) / (_RESAMPLES + 1)
+    return p
 
 
 def _null_probabilities(problem: Problem) -> np.ndarray:
@@ -91,12 +106,3 @@ def _upper_tail(cumulants: Cumulants, step: float) -> float:
         odd = [cumulants(t + side * step) - cumulants(t - side * step) for side in (1, 2)]
         correction = (odd[1] - 2 * odd[0]) / (2 * (step * sd) ** 3) / 6
     return max(float(special.ndtr(-root - correction)), _SMALLEST_P)
-
-
-def _checked(p: float, observed: float, resample: Callable[[int], np.ndarray], block: int) -> float:
-    """The saddlepoint assumes normal residuals. Where resampling refutes it, that has the say."""
-    counts = np.diff([*range(0, _RESAMPLES, block), _RESAMPLES])
-    reached = sum(int((resample(count) >= observed * (1 - 1e-9)).sum()) for count in counts)
-    if reached and special.bdtrc(reached - 1, _RESAMPLES, p) < _DISAGREEMENT:
-        return (reached + 1) / (_RESAMPLES + 1)
-    return p
