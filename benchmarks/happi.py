@@ -20,7 +20,7 @@ suppressMessages(library(happi))
 genes <- read.delim(args[1], row.names = 1, check.names = FALSE, quote = "")
 genomes <- read.delim(args[2], row.names = 1)[colnames(genes), ]
 design <- model.matrix(~site, genomes)
-seconds <- system.time(for (gene in seq_len(min(nrow(genes), as.numeric(args[3])))) {
+seconds <- system.time(for (gene in seq_len(nrow(genes))) {
   suppressWarnings(suppressMessages(
     happi(unlist(genes[gene, ]), design, quality_var = genomes$mean_coverage, verbose = FALSE)
   ))
@@ -29,9 +29,9 @@ report("seconds", seconds[["elapsed"]])
 """
 
 
-def r_happi_seconds(genes: int = 713) -> float:
+def r_happi_seconds() -> float:
     """The fits alone, at the package's defaults."""
-    return run_r(R_HAPPI, TM7 / "presence.Rtab", TM7 / "metadata.tsv", genes)["seconds"]
+    return run_r(R_HAPPI, TM7 / "presence.Rtab", TM7 / "metadata.tsv")["seconds"]
 
 
 def fits_alone() -> float:
@@ -43,11 +43,15 @@ def fits_alone() -> float:
     return timed(lambda: fit_genes(pose(design, quality, np.array([[0.0, 1.0]])), seen), 5)[0]
 
 
-def saccharibacteria() -> None:
+def tm7_inputs() -> tuple[qiime2.Artifact, qiime2.Metadata]:
     table = qiime2.Artifact.import_data(
         "FeatureTable[PresenceAbsence]", str(TM7 / "presence.Rtab"), "StrainPangenomeFormat"
     )
-    metadata = qiime2.Metadata.load(str(TM7 / "metadata.tsv"))
+    return table, qiime2.Metadata.load(str(TM7 / "metadata.tsv"))
+
+
+def saccharibacteria() -> None:
+    table, metadata = tm7_inputs()
 
     def seconds(repeats: int = 1, **options: object) -> float:
         options |= {"variable": "site", "quality": ["mean_coverage"]}

@@ -86,7 +86,7 @@ def beside_peers() -> None:
             record(f"crc {name}: speed over anpan", theirs["seconds"] / seconds, "×", at_least=100)
         if name == "condition":
             two, _ = timed(partial(pglmm, tree, metadata, **settings, threads=2), repeats=3)
-            record(f"crc {name}: speed on two threads", seconds / two, "×")
+            record(f"crc {name}: speed on two threads", seconds / two, "×", at_least=1.7)
             if has_peer("MCMCglmm"):
                 theirs = run_peer(MCMCGLMM, fit)
                 ratio = ess / seconds / (theirs["ess"] / theirs["seconds"])

@@ -15,7 +15,7 @@ from q2_strain.tests.gene_trials import Pneumococcus, block_trial, clade_trial, 
 
 # The defaults were chosen on seeds below this.
 FIRST_SEED = 1000
-PYSEER_RUNS = int(os.environ.get("PYSEER_RUNS", 50))
+PYSEER_RUNS = 100
 
 
 def seeds(count: int) -> range:

@@ -1,4 +1,10 @@
-"""anpan's Fig. 2C (the coverage filter) and Fig. 3 (the gene model), by the paper's simulation."""
+"""anpan's Fig. 2C (the coverage filter) and Fig. 3 (the gene model), by the paper's simulation.
+
+The paper does not say how a risk gene acts, so both readings are run: half of the strains carry
+it, or all do and it acts where it is detected.
+"""
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,22 +16,23 @@ from q2_strain.tests.artifacts import table_artifact
 from q2_strain.tests.gene_trials import fit_genes
 
 GENES, CAUSAL, PER_GROUP, RUNS = 1000, 5, 200, 100
-# The paper takes this from SparseDOSSA 2's stool preset, and does not print it.
-LOG_ABUNDANCE_SD = 2.0
+# The median of the species in SparseDOSSA 2's stool preset, which the paper draws from.
+LOG_ABUNDANCE_SD = 1.53
 METHODS = {
     "published": ("kmeans", {"adjust_depth": False, "adjust_lineage": False}, "value"),
-    "default, plain test": ("adaptive", {}, "value"),
-    "default, `gene` calls": ("adaptive", {}, "lineage"),
+    "default": ("adaptive", {}, "lineage"),
 }
 
 
-def simulate(seed: int, species_effect: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+def simulate(seed: int, reading: str, species_effect: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     rng, pool = np.random.default_rng([6, seed]), 4 * PER_GROUP
     species, poor = rng.normal(size=pool), rng.random(pool) < 0.25
     logs = LOG_ABUNDANCE_SD * species - 4 * poor
     logs = logs + stats.skewnorm.rvs(-1, size=(GENES, pool), random_state=rng)
     seen = rng.random(logs.shape) < special.expit(logs - np.median(logs))
-    log_odds = seen[:CAUSAL].sum(axis=0) + species_effect * species
+    risk = rng.random((CAUSAL, pool)) < 0.5 if reading == "carried" else seen[:CAUSAL].copy()
+    seen[:CAUSAL] &= risk
+    log_odds = risk.sum(axis=0) + species_effect * species
     case = rng.random(pool) < special.expit(log_odds - log_odds.mean())
     kept = np.concatenate([np.flatnonzero(case == value)[:PER_GROUP] for value in (True, False)])
     ids = [f"s{sample}" for sample in kept]
@@ -33,8 +40,8 @@ def simulate(seed: int, species_effect: float) -> tuple[pd.DataFrame, pd.DataFra
     return table, pd.DataFrame({"status": case[kept] * 1, "poor": poor[kept] * 1}, ids)
 
 
-def one_run(seed: int, species_effect: float) -> pd.DataFrame:
-    frame, people = simulate(seed, species_effect)
+def one_run(seed: int, reading: str, species_effect: float) -> pd.DataFrame:
+    frame, people = simulate(seed, reading, species_effect)
     table, rows = table_artifact(frame), {}
     for name, (method, options, test) in METHODS.items():
         (coverage,) = call_coverage(table, method=method)
@@ -43,10 +50,12 @@ def one_run(seed: int, species_effect: float) -> pd.DataFrame:
         genes = fit_genes(table, people, coverage=coverage, **options)
         causal, hit = genes["gene"].str[1:].astype(int) < CAUSAL, genes[f"q_{test}"] < 0.05
         p = genes[f"p_{test}"].to_numpy()
+        one_sided = np.sign(genes["estimate"].to_numpy()) * np.log(p)
         rows[name] = {
             "samples labelled right": (covered != people["poor"]).mean(),
             "poor samples kept": (covered & people["poor"]).mean(),
             "AUC": (p[causal][:, None] < p[~causal]).mean(),
+            "AUC, knowing the sign": (one_sided[causal][:, None] < one_sided[~causal]).mean(),
             "PPV": causal[hit].mean(),
             "true positive rate": (hit & causal).sum() / CAUSAL,
             "false positive rate": hit[~causal].mean(),
@@ -55,10 +64,11 @@ def one_run(seed: int, species_effect: float) -> pd.DataFrame:
 
 
 def main() -> None:
-    for species_effect in (0, 1):
-        runs = pd.concat(one_run(seed, species_effect) for seed in range(RUNS))
+    for reading, species_effect in product(("carried", "detected"), (0, 1)):
+        runs = pd.concat(one_run(seed, reading, species_effect) for seed in range(RUNS))
         for (figure, method), mean in runs.groupby(level=0, sort=False).mean().stack().items():
-            record(f"species effect {species_effect}, {figure}: {method}", 100 * mean, "%")
+            label = f"{reading}, species effect {species_effect}, {figure}: {method}"
+            record(label, 100 * mean, "%")
 
 
 if __name__ == "__main__":

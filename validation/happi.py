@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-import qiime2
 from qiime2.plugins.strain import actions
 
-from benchmarks.harness import DATA, record
+from benchmarks.happi import TM7, tm7_inputs
+from benchmarks.harness import record
 from q2_strain.simulate.mags import paper_simulation
 from q2_strain.stats.happi.fit import fit_genes, pose
 from q2_strain.stats.happi.naive import glm_tests
@@ -16,7 +16,6 @@ from q2_strain.stats.happi.resampling import bootstrap_test, permutation_test
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.seeds import named_stream
 
-TM7 = DATA / "tm7"
 CELLS = list(itertools.product((30, 50, 100), (0.25, 0.5)))
 EFFECTS = (0.5, 1, 2)
 SLOPE = np.array([[0.0, 1]])
@@ -44,11 +43,7 @@ def rejected(p_values: object) -> float:
 
 
 def real_data() -> None:
-    table = qiime2.Artifact.import_data(
-        "FeatureTable[PresenceAbsence]", str(TM7 / "presence.Rtab"), "StrainPangenomeFormat"
-    )
-    metadata = qiime2.Metadata.load(str(TM7 / "metadata.tsv"))
-    (result,) = actions.happi(table, metadata, variable="site", quality=["mean_coverage"])
+    (result,) = actions.happi(*tm7_inputs(), variable="site", quality=["mean_coverage"])
     genes = result.view(pd.DataFrame).set_index("feature_id")
     expected = pd.read_csv(TM7 / "expected.tsv", sep="\t", index_col=0)
     gain = genes["penalized_loglik"] - expected["r_penalized_loglik"]

@@ -1,5 +1,6 @@
 """The pathway model: the paper's Fig. 5, false hits on real data, and study and depth effects."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -93,17 +94,18 @@ def study_effect() -> None:
 
 
 def uneven_depth() -> None:
-    """Cases have five times the reads. Values are not normalised, and the lowest fifth are lost."""
+    """Cases have more reads. Values are not normalised, and the lowest fifth are lost."""
     rng = np.random.default_rng(7)
     case = np.arange(N_SAMPLES) % 2 == 1
-    hits = []
-    for _ in range(REPEATS):
-        species = simulate_species(rng, case, sd_sample=0.2)
-        species.pathways[:] *= 5.0**case * rng.lognormal(0, 0.5, N_SAMPLES)
-        species.pathways[species.pathways < np.quantile(species.pathways, 0.2)] = 0
-        hits.append([fit(species, case, rng, on)["hit"].sum() for on in MODELS.values()])
-    for model, mean in zip(MODELS, np.mean(hits, axis=0), strict=True):
-        record(f"uneven depth, {model}: false hits of 30", mean)
+    for n_pathways, fold in product((30, 5, 3, 2), (5.0, 2.0)):
+        hits = []
+        for _ in range(REPEATS):
+            species = simulate_species(rng, case, n_pathways=n_pathways, sd_sample=0.2)
+            species.pathways[:] *= fold**case * rng.lognormal(0, 0.5, N_SAMPLES)
+            species.pathways[species.pathways < np.quantile(species.pathways, 0.2)] = 0
+            hits.append([fit(species, case, rng, on)["hit"].sum() for on in MODELS.values()])
+        for model, mean in zip(MODELS, np.mean(hits, axis=0), strict=True):
+            record(f"{fold:g}-fold depth, {model}: false hits of {n_pathways}", mean)
 
 
 def hmp2(folder: Path) -> None:

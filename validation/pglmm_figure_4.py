@@ -4,12 +4,14 @@ The paper gives the ends of its grid and one inner value, which a geometric seri
 """
 
 import sys
+import tempfile
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import record
+from benchmarks.harness import has_peer, record, run_r
+from q2_strain.data.newick import format_newick
 from q2_strain.data.trees import Tree
 from q2_strain.simulate.lineages import brownian_effects, random_tree
 from q2_strain.stats.pglmm.correlation import TreeCorrelation
@@ -21,6 +23,10 @@ TIPS = (10, 21, 46, 98, 210, 450)
 SIGMAS = (0.0, 0.1, 0.21, 0.46, 0.98, 2.09)
 PAPERS_REPLICATES = 30
 PRIORS = {"regularised": Priors(ratio_rate=2.0), "unregularised": Priors()}
+VEGAN = """
+y <- as.numeric(args[-1])
+report("r2", vegan::adonis2(as.dist(cophenetic(ape::read.tree(args[1]))) ~ y)$R2[1])
+"""
 
 
 def permanova(
@@ -34,6 +40,17 @@ def permanova(
     rows = np.vstack([unit, rng.permuted(np.tile(unit, (999, 1)), axis=1)])
     r2 = -((rows @ squares) * rows).sum(axis=1) * len(y) / squares.sum()
     return r2[0], (r2 >= r2[0]).mean()
+
+
+def check_against_vegan(rng: np.random.Generator) -> None:
+    tree = random_tree(60, rng)
+    y = brownian_effects(tree, rng)
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(format_newick(tree))
+        file.flush()
+        theirs = run_r(VEGAN, file.name, *y)["r2"]
+    ours = permanova(tree, TreeCorrelation(tree.parent, tree.length), y, rng)[0]
+    record("PERMANOVA's R², less vegan's", abs(ours - theirs), at_most=1e-9)
 
 
 def one_run(n: int, phylo: float, resid: float, rng: np.random.Generator) -> dict[str, float]:
@@ -52,11 +69,14 @@ def one_run(n: int, phylo: float, resid: float, rng: np.random.Generator) -> dic
         row[f"R², {name}"] = float(fit.pglmm.summaries["r2"].mean)
         row[f"called, {name}, clear"] = fit.verdict == "clear"
         row[f"called, {name}, gain over 2 SE"] = fit.elpd_diff > 2 * fit.elpd_se
+        row[f"called, {name}, any gain"] = fit.elpd_diff > 0
         row[f"unconverged, {name}"] = fit.verdict is None
     return row
 
 
 def main(replicates: int = PAPERS_REPLICATES) -> None:
+    if has_peer("vegan"):
+        check_against_vegan(np.random.default_rng(0))
     rng = np.random.default_rng(4)
     grid = [point for point in product(TIPS, SIGMAS, SIGMAS) if point[1] or point[2]]
     runs = pd.DataFrame([one_run(*point, rng) for point in grid for _ in range(replicates)])

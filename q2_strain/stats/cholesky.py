@@ -4,40 +4,46 @@ import numpy as np
 
 from q2_strain.stats.compiled import inner_kernel, kernel
 
-_in_order = inner_kernel(fastmath=False)
+# These loops are short, and vectorising them costs more than it saves.
+_in_order = inner_kernel(fastmath={"contract"})
 
 
 @_in_order
 def cholesky(matrix: np.ndarray, factor: np.ndarray, size: int) -> bool:
     """The lower factor, which may overwrite `matrix`. False if not clearly positive definite."""
-    for j in range(size):
-        for k in range(j + 1):
+    # By columns, whose entries do not wait for each other.
+    for k in range(size):
+        pivot = matrix[k, k]
+        for m in range(k):
+            pivot -= factor[k, m] * factor[k, m]
+        if not pivot > 1e-13 * matrix[k, k]:
+            return False
+        factor[k, k] = root = np.sqrt(pivot)
+        inverse = root * (1 / pivot)
+        for j in range(k + 1, size):
             value = matrix[j, k]
             for m in range(k):
                 value -= factor[j, m] * factor[k, m]
-            if k < j:
-                factor[j, k] = value / factor[k, k]
-            elif value > 1e-13 * matrix[j, j]:
-                factor[j, j] = np.sqrt(value)
-            else:
-                return False
+            factor[j, k] = value * inverse
     return True
 
 
 @_in_order
 def solve_lower(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
     for j in range(size):
+        value = vector[j]
         for k in range(j):
-            vector[j] -= factor[j, k] * vector[k]
-        vector[j] /= factor[j, j]
+            value -= factor[j, k] * vector[k]
+        vector[j] = value * (1 / factor[j, j])
 
 
 @_in_order
 def solve_upper(factor: np.ndarray, vector: np.ndarray, size: int) -> None:
     for j in range(size - 1, -1, -1):
-        for k in range(j + 1, size):
-            vector[j] -= factor[k, j] * vector[k]
-        vector[j] /= factor[j, j]
+        value = vector[j]
+        for k in range(size - 1, j, -1):
+            value -= factor[k, j] * vector[k]
+        vector[j] = value * (1 / factor[j, j])
 
 
 @_in_order

@@ -90,7 +90,6 @@ def objective(
     value, product = 0.0, 1.0
     for i in range(len(seen)):
         value, product = gather(value, product, chance[i])
-    value += math.log(product)
 
     if model.isotonic:
         for i in range(len(seen)):
@@ -105,8 +104,8 @@ def objective(
         if not cholesky(terms.root, terms.root, p):
             return -math.inf
         for j in range(p):
-            value += math.log(terms.root[j, j])
-    return value
+            value, product = gather(value, product, terms.root[j, j])
+    return value + math.log(product)
 
 
 @inner_kernel

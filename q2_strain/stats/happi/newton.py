@@ -21,6 +21,8 @@ MOST_STEPS = 300
 MOST_ACTIVE = 128
 FIRST_DAMPING = 0.3
 LEAST_DAMPING = 1e-12
+# A climb is given up when a step promises less than this share of its gap to a rival maximum.
+HOPELESS = 0.03
 # γ may have to travel to 100 while β stays within a few units, so it is held back less.
 GAMMA_DAMPING = 0.01
 
@@ -59,7 +61,7 @@ def new_scratch(model: Model) -> Scratch:
     )
 
 
-@inner_kernel
+@inner_kernel(fastmath={"contract"})
 def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scratch) -> float:
     """Put the damped Newton step's end in `scratch.trial`, and return the gain that it promises.
 
@@ -76,6 +78,7 @@ def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scrat
             free[count] = j
             count += 1
 
+    stopped = -1
     while True:
         for a in range(count):
             j = free[a]
@@ -84,7 +87,7 @@ def propose(theta: np.ndarray, p: int, held: int, damping: float, scratch: Scrat
             ridge = damping if j < p else damping * GAMMA_DAMPING
             factor[a, a] += ridge
             direction[a] = gradient[j] - ridge * (trial[j] - theta[j])
-            for k in range(size):
+            for k in range(size if stopped >= 0 else 0):
                 direction[a] -= curvature[max(j, k), min(j, k)] * (trial[k] - theta[k])
         if not cholesky(factor, factor, count):
             return -1.0
@@ -123,6 +126,7 @@ def newton(
     theta: np.ndarray,
     held: int,
     tolerance: float,
+    rival: float,
     terms: Terms,
     scratch: Scratch,
 ) -> tuple[float, bool]:
@@ -139,7 +143,7 @@ def newton(
         if promised < 0:
             damping, trusted = 5 * damping, True
             continue
-        if promised < tolerance:
+        if promised < max(tolerance, HOPELESS * (rival - value)):
             # A small step shows a maximum only if it was not the damping that kept it small.
             if trusted or damping < 1e-5:
                 return value, True
@@ -155,7 +159,7 @@ def newton(
         else:
             trusted = True
         if achieved > 0.7:
-            damping = max(0.2 * damping, LEAST_DAMPING)
+            damping = max(0.1 * damping, LEAST_DAMPING)
         elif not achieved > 0.25:
             damping = max(5 * damping, 1e-4)
     return value, False
@@ -168,12 +172,13 @@ def climb(
     theta: np.ndarray,
     held: int,
     tolerance: float,
+    rival: float,
     terms: Terms,
     scratch: Scratch,
 ) -> tuple[float, bool]:
     """`newton`; for an isotonic fit, over the few steps in use, adding steps while any helps."""
     if not model.isotonic:
-        return newton(model, model.basis, seen, theta, held, tolerance, terms, scratch)
+        return newton(model, model.basis, seen, theta, held, tolerance, rival, terms, scratch)
     p = len(model.design)
     value, converged = -np.inf, False
     for attempt in range(MOST_STEPS):
@@ -186,7 +191,7 @@ def climb(
             assign(scratch.active_basis[a], model.basis[scratch.active[a]])
         before = value
         value, converged = newton(
-            model, scratch.active_basis, seen, compact, held, tolerance, terms, scratch
+            model, scratch.active_basis, seen, compact, held, tolerance, rival, terms, scratch
         )
         assign(theta, compact[:p])
         for a in range(count):

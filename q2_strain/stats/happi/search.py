@@ -21,7 +21,7 @@ from q2_strain.stats.happi.newton import (
 )
 from q2_strain.stats.loops import assign, combine
 
-ROUGH, FINE = 1e-4, 1e-9
+ROUGH, FINE = 3e-3, 1e-9
 
 # A start: the log odds of presence, how steeply detection rises, where it rises, the logit of
 # detection at an anchor, and whether that anchor is the worst genome in which the gene was seen
@@ -102,7 +102,7 @@ def best_of_starts(
                 worst_seen = min(worst_seen, logit[i])
         anchor = worst_seen if starts.at_worst_seen[s] and worst_seen < np.inf else mean
         theta[p] += theta[p] - anchor
-        value, _ = climb(model, seen, theta, held, ROUGH, terms, scratch)
+        value, _ = climb(model, seen, theta, held, ROUGH, highest, terms, scratch)
         if value > highest:
             highest = value
             assign(best, theta)
@@ -160,13 +160,13 @@ def maximise(
         # Each fit may have found a detection curve that would serve the other better.
         assign(theta, full)
         assign(theta, null[:p])
-        if climb(model, y, theta, held, ROUGH, terms, scratch)[0] > null_value:
+        if climb(model, y, theta, held, ROUGH, null_value, terms, scratch)[0] > null_value:
             assign(null, theta)
-        values[g, 1], null_converged = climb(model, y, null, held, FINE, terms, scratch)
+        values[g, 1], null_converged = climb(model, y, null, held, FINE, -np.inf, terms, scratch)
         assign(theta, null)
-        if climb(model, y, theta, none, ROUGH, terms, scratch)[0] > full_value:
+        if climb(model, y, theta, none, ROUGH, full_value, terms, scratch)[0] > full_value:
             assign(full, theta)
-        values[g, 0], full_converged = climb(model, y, full, none, FINE, terms, scratch)
+        values[g, 0], full_converged = climb(model, y, full, none, FINE, -np.inf, terms, scratch)
 
         converged[g] = null_converged and full_converged
         coefficient_covariance(model, full, scratch, covariance[g])
