@@ -71,12 +71,12 @@ def measure(step: Step, size: str, folder: Path, start_up: float, compiled: set[
     is_small = size == "small"
     if is_small:
         call()
+    seconds, peak = run()
+    record(f"{label}: CLI, over start-up", seconds, "s", at_most=2 if is_small else None)
     if is_small and step.action in COMPILED - compiled:
         compiled.add(step.action)
         cold = run(f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=folder)}")[0]
-        record(f"{label}: CLI, cold, over start-up", cold, "s", at_most=30)
-    seconds, peak = run()
-    record(f"{label}: CLI, over start-up", seconds, "s", at_most=2 if is_small else None)
+        record(f"{label}: CLI, cold, over warm", cold - seconds, "s", at_most=30)
     record(f"{label}: CLI, peak memory", peak, "MB")
     seconds = timed(call)[0]
     record(f"{label}: API", seconds, "s")

@@ -106,6 +106,12 @@ def test_it_refuses_before_splitting(strain, inputs):
         strain.analyze(**inputs | {"table": strain.filter_genes(inputs["table"]).presence})
 
 
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_it_fails_with_the_reasons_if_no_gene_can_be_tested(strain, inputs, partitions):
+    with pytest.raises(ValueError, match="(?s)No species could be fitted.*prevalence filter"):
+        strain.analyze(**inputs, min_prevalence=0.499, num_partitions=partitions)
+
+
 def test_parts_that_overlap_or_differ_are_not_collated(strain, inputs, whole):
     with pytest.raises(ValueError, match="more than one of the parts"):
         strain.collate_effects([whole.effects, whole.effects])
@@ -155,3 +161,19 @@ def test_a_killed_run_resumes_and_refits_nothing(folder, whole):
     effects = qiime2.Artifact.load(str(folder / "resumed" / "effects.qza"))
     ancestors = {path.name for path in (effects._archiver.provenance_dir / "artifacts").iterdir()}
     assert finished <= ancestors and len(gene_fits_in(cache)) == 4
+
+
+@pytest.mark.cli
+def test_compiling_is_announced_once_without_verbose(folder, tmp_path):
+    command = [
+        "qiime",
+        "strain",
+        "call-coverage",
+        "--i-table",
+        "table.qza",
+        "--o-coverage",
+        "calls",
+    ]
+    options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True}
+    cold, warm = (subprocess.run(command, capture_output=True, check=True, **options) for _ in "ab")
+    assert (cold.stderr.count("is compiling"), warm.stderr.count("is compiling")) == (1, 0)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import optimize, special, stats
+from scipy import optimize, sparse, special, stats
 
 from q2_strain.simulate.genes import simulate_strains
-from q2_strain.stats import lineage_test, patterns
+from q2_strain.stats import coverage, lineage_test, patterns
 from q2_strain.stats.components import leading_components
 from q2_strain.stats.gene_glm import METHODS, fit_linear_genes, fit_logistic_genes
 from q2_strain.stats.logistic import fit_logistic
@@ -182,3 +182,18 @@ def test_lineage_score_equals_the_dense_mixed_model():
     np.testing.assert_allclose(
         lineage_test.score_genes(null, genes)[body], expected[body], rtol=1e-3
     )
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_profiles_equal_each_samples_own_quantiles_whatever_the_cells_order(monkeypatch, threads):
+    monkeypatch.setattr(coverage, "CELLS_PER_BAND", 1)
+    rng = np.random.default_rng(0)
+    dense = rng.lognormal(size=(30, 150)) * (rng.random((30, 150)) < np.linspace(0, 1, 150))
+    order = rng.permutation(150)
+    shuffled = sparse.csr_array(dense[:, order])
+    values = sparse.csr_array((shuffled.data, order[shuffled.indices], shuffled.indptr))
+    profiles = coverage.profile_samples(values, threads)
+    assert profiles.n_genes.tolist() == (dense > 0).sum(axis=0).tolist()
+    for column, curve in zip(dense.T, profiles.curves, strict=True):
+        logs = np.log10(column[column > 0]) if column.any() else [np.nan]
+        np.testing.assert_allclose(curve, np.quantile(logs, 1 - coverage.CURVE_POINTS))

@@ -1,5 +1,6 @@
 """What every action owes the CLI, Galaxy and the other plugins."""
 
+import dataclasses
 import inspect
 
 import pytest
@@ -7,6 +8,9 @@ from qiime2.plugin import Properties
 from qiime2.sdk import PluginManager
 from qiime2.sdk.usage import ExecutionUsage
 from qiime2.sdk.util import interrogate_collection_type
+
+from q2_strain.models.pathway_fit import PathwayOptions
+from q2_strain.models.pglmm.settings import Settings
 
 PLUGIN = PluginManager().get_plugin(id="strain")
 ACTIONS = sorted(PLUGIN.actions)
@@ -72,3 +76,13 @@ def test_no_name_can_clash_with_another_plugins():
     names = [*PLUGIN.type_fragments, *PLUGIN.formats]
     assert "StrainHumannFormat" in names
     assert [name for name in names if not name.startswith("Strain")] == []
+
+
+@pytest.mark.parametrize(
+    ("action", "options"), [("pglmm", Settings), ("pathway_effects", PathwayOptions)]
+)
+def test_the_models_that_are_validated_have_the_actions_defaults(action, options):
+    parameters = PLUGIN.actions[action].signature.parameters
+    for field in dataclasses.fields(options):
+        if field.default is not dataclasses.MISSING:
+            assert field.default == parameters[field.name].default, field.name

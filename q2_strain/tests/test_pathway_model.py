@@ -153,3 +153,17 @@ def test_too_short_a_run_is_lengthened():
     found = fit(species, options=PathwayOptions(chains=2, draws=100))
     assert found.summary["converged"]
     assert found.draws["effect"].shape[1] > 100
+
+
+def test_a_few_real_effects_are_no_shift():
+    species = simulate_species(np.random.default_rng(8), CASE, effects=(1.0,) * 3, noise=0.3)
+    found = fit(species)
+    assert abs(found.summary["shift"]) < 0.05  # the mean effect is 0.1
+    assert found.pathways["estimate"][:3].mean() == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("n_pathways", [2, 3, 5])
+def test_a_shift_of_few_pathways_is_still_no_hit(n_pathways):
+    species = simulate_species(np.random.default_rng(9), CASE, n_pathways=n_pathways, sd_sample=0.2)
+    species.pathways[:] *= 3.0**CASE
+    assert not fit(species).pathways["hit"].any()

@@ -26,19 +26,27 @@ def table_of(tmp_path):
     return write
 
 
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("scattered", [False, True])
-def test_blocks_hold_their_rows_whatever_the_order(table_of, monkeypatch, scattered):
+def test_blocks_hold_their_rows_whatever_the_order(table_of, monkeypatch, scattered, threads):
     monkeypatch.setattr(table_module, "CELLS_PER_READ", 40)
     rng = np.random.default_rng(0)
     values = rng.random((90, 12)) * (rng.random((90, 12)) < 0.4)
     species = np.arange(90) % 9 if scattered else np.arange(90) // 10
-    table = table_of(values, [f"g{row}|s{code}" for row, code in enumerate(species)])
+    written, values[values < 0.1] = values.copy(), 0
+
+    def store_zeros(file):
+        data = file["observation/matrix/data"]
+        data[:] = np.where(data[:] < 0.1, 0, data[:])
+
+    table = table_of(written, [f"g{row}|s{code}" for row, code in enumerate(species)], store_zeros)
     for code in range(9):
-        block = table.block(f"s{code}")
+        block = table.block(f"s{code}", threads)
+        assert block.values.data.all()
         np.testing.assert_array_equal(block.values.toarray(), values[species == code])
         for samples in ([3, 1], np.arange(12)[::-1]):
             expected = values[species == code][:, samples] > 0
-            np.testing.assert_array_equal(block.presence(np.array(samples)), expected)
+            np.testing.assert_array_equal(block.presence(np.array(samples), threads), expected)
 
 
 def test_only_a_species_genes_are_genes(table_of):

@@ -96,7 +96,7 @@ def _residual_spread(model: Model, cross: np.ndarray, ratio: float, factor: np.n
     return guess * math.sqrt(factor[-1, -1])
 
 
-@kernel
+@inner_kernel(fastmath=False)
 def _move_ratio(
     rng: np.random.Generator,
     model: Model,
@@ -141,7 +141,7 @@ def _density_of_log_scale(position: float, context: Any) -> float:
     return log_posterior(model, messages, scales, factor)
 
 
-@kernel
+@inner_kernel(fastmath=False)
 def _slice_scale(
     rng: np.random.Generator, model: Model, chain: Chain, messages: Messages, which: int
 ) -> None:
