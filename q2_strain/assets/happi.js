@@ -56,15 +56,18 @@
       const own = fit.genomes.filter((genome) => genome.group === group);
       const color = palette[position % palette.length];
       const dots = {
-        type: "scatter", mode: "markers", name: group, legendgroup: group, x: own.map(({ i }) => points[at[i]]),
+        type: "scatter", mode: "markers", showlegend: false, legendgroup: group, x: own.map(({ i }) => points[at[i]]),
         text: own.map(({ id, seen, posterior }) =>
           `${id}\n${seen ? "seen" : "not seen"}${fit.isFitted ? `; present with probability ${format(posterior)}` : ""}`),
         marker: { color, size: 7, opacity: 0.8, symbol: own.map(({ seen }) => (seen ? "circle" : "circle-open")) },
         hovertemplate: "%{text}<extra></extra>",
       };
       detections.push({ ...dots, y: own.map(({ i, seen }) => (seen ? 1.04 : -0.12) + 0.08 * jitter(i)) });
+      // A key of its own, as the dots' would take the first genome's symbol.
+      const key = { ...Strain.legendKey("", group, color, "circle"), legendgroup: group };
+      detections.push(key);
       if (!fit.isFitted) return;
-      posteriors.push({ ...dots, y: own.map(({ posterior }) => posterior) });
+      posteriors.push({ ...dots, y: own.map(({ posterior }) => posterior) }, key);
       const presence = mean(own.map((genome) => genome.presence));
       const falsely = mean(own.map((genome) => (1 - genome.presence) * genome.epsilon));
       const seen = detection.map((chance) => presence * chance + falsely);

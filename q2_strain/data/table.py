@@ -78,7 +78,8 @@ class Table:
         self.feature_ids = _ids(self._file["observation/ids"], "feature")
         if not len(self.sample_ids) or not len(self.feature_ids):
             raise ValueError("The table is empty.")
-        self._matrix = self._file["observation/matrix"]
+        # Held open, since HDF5 forgets a dataset's decompressed chunks when it closes.
+        self._matrix = dict(self._file["observation/matrix"])
         self._indptr = self._matrix["indptr"][:].astype(np.int64)
         self._annotations: dict[str, np.ndarray] = {}
         self._regrouped: _Regrouped | None = None

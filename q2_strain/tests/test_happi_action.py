@@ -273,7 +273,9 @@ def test_report_draws_the_picked_genes_posterior(strain, happi, detection):
         drawn = (
             report.shown.locator(".plot")
             .nth(1)
-            .evaluate("p => p.data.flatMap(t => t.text.map((id, i) => [id.split('<')[0], t.y[i]]))")
+            .evaluate(
+                "p => p.data.flatMap(t => t.text?.map((id, i) => [id.split('<')[0], t.y[i]]) ?? [])"
+            )
         )
     expected = result.view(biom.Table).to_dataframe(dense=True).loc["group_17|s__B"]
     assert len(drawn) == 40

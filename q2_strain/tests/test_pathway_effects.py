@@ -1,5 +1,6 @@
 """pathway-effects and plot-pathways through the framework."""
 
+import itertools
 import subprocess
 
 import biom
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 import qiime2
 from q2_types.feature_table import BIOMV210Format
+from scipy import special
 
 from q2_strain.data.pathway_join import PathwayJoin
 from q2_strain.data.pathway_points import read_points
@@ -247,6 +249,25 @@ def test_humann_4_strata_match_metaphlan_4_by_sgb(shared_data):
     np.testing.assert_allclose(found.species_abundance, expected)
 
 
+def sd_effect_by_quadrature(points):
+    """Its posterior mean in the published model. The intercept's wide prior is taken as normal."""
+    y, species = (points[name] - points[name].mean() for name in ("log10_pathway", "log10_species"))
+    member = pd.get_dummies(points["pathway"], dtype=float).to_numpy()
+    z = np.column_stack([np.ones(len(y)), species, member, member * points[["case"]].to_numpy()])
+    residual, sigma = (y - species).to_numpy(), np.linspace(0.3, 0.55, 26)[:, None]
+    gram, score, grid = z.T @ z, z.T @ residual, (np.arange(40) + 0.5) / 40
+    density = []
+    for sd_intercept, sd_effect in itertools.product(0.6 * grid, grid):
+        sds = np.repeat([2.2, 1, sd_intercept, sd_effect], [1, 1, *[member.shape[1]] * 2])
+        values, vectors = np.linalg.eigh(gram * np.outer(sds, sds))
+        explained = ((sds * score) @ vectors) ** 2 / (values + sigma**2)
+        deviance = (np.log1p(values / sigma**2) - explained / sigma**2).sum(axis=1, keepdims=True)
+        deviance += residual @ residual / sigma**2 + 2 * len(y) * np.log(sigma)
+        priors = -2 * np.log1p(sigma**2 / 18.75) - 3 * np.log1p(sd_intercept**2 / 31.25)
+        density.append(special.logsumexp(priors - 3 * sd_effect - deviance / 2))
+    return special.softmax(density) @ np.tile(grid, len(grid))
+
+
 @pytest.mark.parametrize("outcome", ["group", "shuffled"])
 def test_published_model_matches_anpan_on_hmp2(strain, shared_data, outcome):
     folder = shared_data / "hmp2"
@@ -256,7 +277,7 @@ def test_published_model_matches_anpan_on_hmp2(strain, shared_data, outcome):
     names = {s: s.split(".")[-1] for s in strata if s.split(".")[-1] in set(expected["species"])}
     metadata = qiime2.Metadata.load(str(folder / "metadata.tsv"))
     arguments = {"metadata": metadata, "outcome": outcome, "case": ["ibd"], "species": list(names)}
-    (effects,) = strain.pathway_effects(**tables, **arguments, sample_effect=False)
+    (effects,) = strain.pathway_effects(**tables, **arguments, sample_effect=False, draws=8000)
 
     found, species = table_of(effects), table_of(effects, "species")
     found = found.assign(pathway=found["feature_id"].str.split("|").str[0], term="effect")
@@ -268,6 +289,13 @@ def test_published_model_matches_anpan_on_hmp2(strain, shared_data, outcome):
     assert len(both) == len(expected) == len(ours)
     our_ess = both["species"].map(species.replace({"species": names}).set_index("species")["ess"])
     tolerance = np.maximum(0.01, 3 * both["sd"] * np.sqrt(1 / both["ess_bulk"] + 1 / our_ess))
+    if outcome == "shuffled":
+        # In one species anpan's own run is off the exact sd_effect, and every effect follows that.
+        hardest = species.loc[species["sd_effect"].idxmax()]
+        points = read_points(effects.view(ResultFolder).path, hardest["species"])
+        exact, own = sd_effect_by_quadrature(points), both["species"] == names[hardest["species"]]
+        assert hardest["sd_effect"] == pytest.approx(exact, abs=0.004)
+        tolerance[own] += abs(both["mean"][own & (both["term"] == "sd_effect")].item() - exact)
     assert ((both["estimate"] - both["mean"]).abs() < tolerance).all()
     differ = both.query("term == 'effect' and hit != hit_anpan")
     margins = pd.concat([differ["q1"], differ["q99"], differ["mean"].abs() - 0.25], axis=1)

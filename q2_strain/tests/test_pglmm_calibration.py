@@ -31,7 +31,7 @@ def test_the_truth_ranks_uniformly_among_the_draws(is_binary):
 def test_the_score_test_holds_its_level(kind):
     rng = np.random.default_rng(1)
     correlation = correlation_of(simulate.random_tree(60, rng))
-    p = [score_test(simulate.null_problem(kind, 60, rng), correlation, rng) for _ in range(600)]
+    p = [score_test(simulate.null_problem(kind, 60, rng), correlation, rng) for _ in range(1800)]
     least = 0.03 if kind in ("normal", "binary") else 0
     assert least <= np.mean(np.array(p) < 0.05) <= 0.07
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,8 @@ def read_gene_counts(path: Path, strip_suffix: bool = False) -> TableStream:
     genomes = [i for i, name in enumerate(names) if i and name not in _ANNOTATIONS]
     ids = checked_sample_ids([table.header[i] for i in genomes], strip_suffix)
     annotated = len(genomes) < len(names) - 1
-    first_cells = [table.cells(*line)[i] for line in islice(table.lines(), 1) for i in genomes]
+    first_line = islice(table.lines(), 1)
+    first_cells = [cells[i] for cells in starmap(table.cells, first_line) for i in genomes]
     words = any(cell.lower() in _WORDS for cell in first_cells)
     if not annotated and not words:
         return TableStream(ids, partial(read_matrix, table))
