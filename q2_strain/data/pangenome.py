@@ -12,8 +12,9 @@ from scipy import sparse
 
 from q2_strain.data.alignment import trim_ids
 from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.block import Block
 from q2_strain.data.features import SOLE_SPECIES
-from q2_strain.data.table import Block, Table
+from q2_strain.data.table import Table
 from q2_strain.data.wording import nearest_names
 
 # anvi'o joins the functions of a gene that has several with this.

@@ -1,13 +1,12 @@
 """A BIOM 2.1 table, read one species at a time."""
 
 import os
-import tempfile
 import threading
 import weakref
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import Context
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
 
@@ -16,56 +15,16 @@ import numpy as np
 from scipy import sparse
 
 from q2_strain.data.biom_writer import SLASH
+from q2_strain.data.block import Block
 from q2_strain.data.features import Strata, find_strata, gene_and_name
+from q2_strain.data.regrouping import Part, Regrouped
 from q2_strain.data.wording import nearest_names
-from q2_strain.stats.positions import chunks
 from q2_strain.stats.threads import map_threads
 
 ROWS = "table rows"
 CELLS_PER_READ = 1 << 20
 # Past this many passes over the file, it is cheaper to regroup it by species once.
 MOST_PASSES = 3
-
-Part = tuple[int, Callable[[], sparse.csr_array]]  # a number of rows, and their reader
-
-
-@dataclass(frozen=True)
-class Block:
-    """One species' rows, in the table's order."""
-
-    species: str
-    rows: np.ndarray  # positions in the table
-    feature_ids: np.ndarray
-    genes: np.ndarray
-    names: np.ndarray  # "" where a gene has none
-    values: sparse.csr_array  # genes × all of the table's samples, without stored zeros
-
-    @cached_property
-    def is_binary(self) -> bool:
-        return _all_ones(self.values.data[:1000]) and _all_ones(self.values.data)
-
-    @cached_property
-    def genes_per_sample(self) -> np.ndarray:
-        return self.values.count_nonzero(axis=0).astype(np.int64)
-
-    def presence(self, samples: np.ndarray, threads: int = 1) -> np.ndarray:
-        """Which genes these samples carry, as booleans: genes × samples."""
-        values = self.values
-        carried = np.empty((values.shape[0], len(samples)), dtype=bool)
-
-        def fill(rows: slice) -> None:
-            indptr = values.indptr[rows.start : rows.stop + 1]
-            indices = values.indices[indptr[0] : indptr[-1]]
-            cells = (np.ones(len(indices), dtype=bool), indices, indptr - indptr[0])
-            seen = sparse.csr_array(cells, shape=(len(indptr) - 1, values.shape[1]))
-            # Going through a dense array is quicker, unless most columns are not wanted.
-            if 4 * len(samples) < values.shape[1]:
-                carried[rows] = seen[:, samples].toarray()
-            else:
-                carried[rows] = np.take(seen.toarray(), samples, axis=1)
-
-        map_threads(fill, chunks(len(carried), 1 + CELLS_PER_READ // (1 + len(samples))), threads)
-        return carried
 
 
 class Table:
@@ -82,7 +41,7 @@ class Table:
         self._matrix = dict(self._file["observation/matrix"])
         self._indptr = self._matrix["indptr"][:].astype(np.int64)
         self._annotations: dict[str, np.ndarray] = {}
-        self._regrouped: _Regrouped | None = None
+        self._regrouped: Regrouped | None = None
         self._regrouping = threading.Lock()
 
     @cached_property
@@ -92,7 +51,7 @@ class Table:
             raise ValueError(f"No row of the table belongs to a species: {strata.skipped}.")
         return strata
 
-    @property
+    @cached_property
     def species(self) -> list[str]:
         return list(self.strata.rows)
 
@@ -155,15 +114,25 @@ class Table:
         genes, names = self._labels(rows)
         if not self._is_scattered:
             return Block(species, rows, ids, genes, names, self.read(rows, threads))
-        with self._regrouping:
-            if self._regrouped is None:
-                self._regrouped = _Regrouped(self, threads)
-        return Block(species, rows, ids, genes, names, self._regrouped.read(species))
+        parts = self._regroup(threads).parts[bisect_left(self.species, species)]
+        return Block(species, rows, ids, genes, names, self._join(rows, parts, threads))
 
     def read(self, rows: np.ndarray, threads: int = 1) -> sparse.csr_array:
         """These rows, which must ascend: rows × samples."""
         parts = [(len(piece), partial(self._read_piece, piece)) for piece in self._pieces(rows)]
         return self._join(rows, parts, threads)
+
+    def _regroup(self, threads: int) -> Regrouped:
+        with self._regrouping:
+            if self._regrouped is None:
+                species_of = np.full(len(self.feature_ids), -1)
+                for number, rows in enumerate(self.strata.rows.values()):
+                    species_of[rows] = number
+                pieces = self._pieces(np.flatnonzero(species_of >= 0))
+                # The other species' threads wait for this, so it may have as many of its own.
+                arguments = pieces, self._read_piece, species_of, threads
+                self._regrouped = Context().run(Regrouped, *arguments)
+        return self._regrouped
 
     def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         genes, names = self.feature_ids[rows], np.full(len(rows), "", dtype=object)
@@ -187,7 +156,7 @@ class Table:
         spans = (self._indptr[r[-1] + 1] - self._indptr[r[0]] for r in self.strata.rows.values())
         return sum(spans) > MOST_PASSES * self._indptr[-1]
 
-    def _join(self, rows: np.ndarray, parts: Sequence[Part], threads: int = 1) -> sparse.csr_array:
+    def _join(self, rows: np.ndarray, parts: Sequence[Part], threads: int) -> sparse.csr_array:
         """Read parts into arrays of the final size, which halves the peak of `sparse.vstack`."""
         indptr = np.append(0, np.cumsum(self._indptr[rows + 1] - self._indptr[rows]))
         indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
@@ -232,63 +201,9 @@ class Table:
             )
 
 
-class _Regrouped:
-    """A table's cells in a temporary file, where each species can be read without the others."""
-
-    def __init__(self, table: Table, threads: int) -> None:
-        self._table = weakref.proxy(table)
-        self._spill = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the table)
-        weakref.finalize(self, self._spill.close)
-        self._pieces: dict[str, list[tuple[int, np.ndarray]]] = {s: [] for s in table.species}
-        names = table.species
-        code = np.full(len(table.feature_ids), -1)
-        for number, rows in enumerate(table.strata.rows.values()):
-            code[rows] = number
-
-        def spill(rows: np.ndarray) -> list[tuple[str, int, np.ndarray]]:
-            order = np.argsort(code[rows], kind="stable")
-            part, found = table._read_piece(rows)[order], []
-            present, starts = np.unique(code[rows][order], return_index=True)
-            for number, start, stop in zip(present, starts, [*starts[1:], len(rows)], strict=True):
-                indptr = part.indptr[start : stop + 1]
-                cells = slice(indptr[0], indptr[-1])
-                offset = 12 * int(table._indptr[rows[0]] + indptr[0])
-                arrays = [np.asarray(part.data[cells], float), part.indices[cells].astype(np.int32)]
-                with writing:
-                    self._spill.seek(offset)
-                    self._spill.writelines(array.data for array in arrays)
-                found.append((names[number], offset, indptr - indptr[0]))
-            return found
-
-        # The other species' threads are waiting for this, so it may have as many of its own.
-        pieces, writing = table._pieces(np.flatnonzero(code >= 0)), threading.Lock()
-        for name, offset, indptr in chain(*Context().run(map_threads, spill, pieces, threads)):
-            self._pieces[name].append((offset, indptr))
-        self._spill.flush()
-
-    def read(self, species: str) -> sparse.csr_array:
-        parts = [
-            (len(indptr) - 1, partial(self._piece, offset, indptr))
-            for offset, indptr in self._pieces[species]
-        ]
-        return self._table._join(self._table.strata.rows[species], parts)
-
-    def _piece(self, offset: int, indptr: np.ndarray) -> sparse.csr_array:
-        cells = int(indptr[-1])
-        raw = os.pread(self._spill.fileno(), 12 * cells, offset)
-        data = np.frombuffer(raw, float, cells)
-        indices = np.frombuffer(raw, np.int32, cells, 8 * cells)
-        shape = (len(indptr) - 1, len(self._table.sample_ids))
-        return sparse.csr_array((data, indices, indptr), shape=shape)
-
-
 def _ids(dataset: h5py.Dataset, kind: str) -> np.ndarray:
     ids = dataset.asstr("utf-8")[:] if len(dataset) else np.array([], dtype=object)
     if len(set(ids)) < len(ids):
         repeated = Counter(ids).most_common(1)[0][0]
         raise ValueError(f"The table has the {kind} id {repeated!r} more than once.")
     return ids
-
-
-def _all_ones(values: np.ndarray) -> bool:
-    return bool((values == 1).all())

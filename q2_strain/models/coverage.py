@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from q2_strain.data.block import Block
 from q2_strain.data.reference_genomes import match_references
 from q2_strain.data.results import Result, ResultFolder
-from q2_strain.data.table import Block, Table
+from q2_strain.data.table import Table
 from q2_strain.data.wording import some
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
 from q2_strain.stats import coverage as rules

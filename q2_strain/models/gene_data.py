@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_strain.data.block import Block
 from q2_strain.data.design import Design
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.study import Study
-from q2_strain.data.table import Block, Table
+from q2_strain.data.table import Table
 from q2_strain.models.coverage import Coverage
 from q2_strain.models.species_loop import Skip
 

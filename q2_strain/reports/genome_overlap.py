@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_strain.data.block import Block
 from q2_strain.data.reference_genomes import match_references
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.table import Block, Table
+from q2_strain.data.table import Table
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.reports import page
 from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram

@@ -31,7 +31,7 @@ class Profiles:
 
 def profile_samples(values: sparse.csr_array, threads: int = 1) -> Profiles:
     """`values` is genes × samples, without stored zeros."""
-    values.sort_indices()
+    values.sum_duplicates()  # which also sorts each row
     n_samples = values.shape[1]
     counts, curves = np.zeros(n_samples, np.int64), np.full((n_samples, len(CURVE_POINTS)), np.nan)
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from q2_strain.data.block import Block
 from q2_strain.data.design import Design
 from q2_strain.data.features import SOLE_SPECIES
 from q2_strain.data.genomes import Genomes
 from q2_strain.data.pangenome import collapse
 from q2_strain.data.results import Result
-from q2_strain.data.table import Block, Table
+from q2_strain.data.table import Table
 from q2_strain.models.happi import species as checks
 from q2_strain.models.happi import tables
 from q2_strain.models.happi.patterns import Hypothesis, Method, PatternTests, assess_patterns
