@@ -68,7 +68,7 @@ def draw_polya_gamma(rng: np.random.Generator, z: float) -> float:
     return 0.25 * x
 
 
-@kernel
+@kernel(inline="always")
 def fill_polya_gamma(
     rng: np.random.Generator, z: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None:

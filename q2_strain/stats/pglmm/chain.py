@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from q2_strain.stats.cholesky import draw_normal
-from q2_strain.stats.compiled import inner_kernel, kernel
-from q2_strain.stats.loops import add_rows, assign
+from q2_strain.stats.compiled import kernel, subroutine
+from q2_strain.stats.loops import add_rows, assign, combine, products
 from q2_strain.stats.pglmm.leaps import shift, stretch, two_humped
 from q2_strain.stats.pglmm.marginal import (
     GROUP,
@@ -44,7 +44,7 @@ class Chain(NamedTuple):
     spare: Messages
 
 
-@kernel
+@kernel(inline="always")
 def log_odds_of(model: Model, coefficients: np.ndarray, effects: np.ndarray) -> np.ndarray:
     offset, out = model.offset, np.empty(effects.size)
     for i in range(out.size):
@@ -53,7 +53,7 @@ def log_odds_of(model: Model, coefficients: np.ndarray, effects: np.ndarray) -> 
     return out
 
 
-@kernel
+@kernel(inline="always")
 def augment(
     rng: np.random.Generator, model: Model, log_odds: np.ndarray, seen: Observations
 ) -> None:
@@ -61,7 +61,6 @@ def augment(
     response, weight, columns, gram = seen
     outcome, offset = model.outcome, model.offset
     fill_polya_gamma(rng, log_odds, weight)
-    rotated = response
     if model.rotation.size:
         # Only equal weights survive a rotation, so each is topped up with a noisy view of the
         # current log odds. The floor keeps the common weight from telling of any one tip's.
@@ -72,15 +71,15 @@ def augment(
             extra = common - weight[i]
             view = extra * log_odds[i] + math.sqrt(extra) * rng.standard_normal()
             response[i], weight[i] = (outcome[i] - 0.5 + view) / common - offset[i], common
-        rotated = np.dot(model.rotation, response)
+        products(model.rotation, response, response.size, columns[-1])
     else:
         for i in range(outcome.size):
             response[i] = (outcome[i] - 0.5) / weight[i] - offset[i]
-    assign(columns[-1], rotated)
+        assign(columns[-1], response)
     fill_gram(columns, weight, gram)
 
 
-@kernel
+@kernel(inline="always")
 def _jump_density(position: float, centre: float, width: float) -> float:
     """Of a t with four degrees of freedom, folded at 0."""
     near = 1.0 + 0.25 * ((position - centre) / width) ** 2
@@ -88,7 +87,7 @@ def _jump_density(position: float, centre: float, width: float) -> float:
     return 1.0 / (near * near * math.sqrt(near)) + 1.0 / (far * far * math.sqrt(far))
 
 
-@inner_kernel
+@subroutine()
 def _residual_spread(model: Model, cross: np.ndarray, ratio: float, factor: np.ndarray) -> float:
     """Proportional to the sigma_resid that suits this ratio."""
     guess = 1.0 / math.sqrt(1.0 + ratio * ratio)
@@ -96,7 +95,7 @@ def _residual_spread(model: Model, cross: np.ndarray, ratio: float, factor: np.n
     return guess * math.sqrt(factor[-1, -1])
 
 
-@inner_kernel(fastmath=False)
+@subroutine()
 def _move_ratio(
     rng: np.random.Generator,
     model: Model,
@@ -134,14 +133,14 @@ def _move_ratio(
     return False
 
 
-@inner_kernel(fastmath=False)
+@subroutine()
 def _density_of_log_scale(position: float, context: Any) -> float:
     model, messages, scales, factor, which = context
     scales[which] = math.exp(position)
     return log_posterior(model, messages, scales, factor)
 
 
-@inner_kernel(fastmath=False)
+@kernel(inline="always")
 def _slice_scale(
     rng: np.random.Generator, model: Model, chain: Chain, messages: Messages, which: int
 ) -> None:
@@ -206,10 +205,10 @@ def advance(
         row = sweep // thin
         is_detailed = len(effects) > 0 and (sweep + 1) % (thin * stride) == 0
         if model.has_lineage and (model.is_binary or is_detailed):
-            drawn = chain.effects
+            drawn = np.empty(chain.effects.size) if model.rotation.size else chain.effects
             draw_effects(rng, model.branches, current, coefficients, scales[RESID], drawn)
             if model.rotation.size:
-                assign(drawn, np.dot(drawn, model.rotation))
+                combine(model.rotation, drawn, chain.effects)
         assign(parameters[row], scales)
         assign(parameters[row, scales.size :], coefficients)
         if is_detailed:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.stats.compiled import kernel, subroutine
 from q2_strain.stats.loops import add_rows, gather
 from q2_strain.stats.pglmm.marginal import GROUP, RATIO, Model, prior_sd
 from q2_strain.stats.pglmm.problem import Problem
@@ -32,7 +32,7 @@ def two_humped(rng: np.random.Generator) -> float:
     return (0.95 if rng.random() < 0.5 else -0.95) + 0.31 * rng.standard_normal()
 
 
-@kernel
+@subroutine(allocates=True)
 def _try(
     rng: np.random.Generator,
     model: Model,
@@ -73,7 +73,7 @@ def _try(
     return True
 
 
-@kernel
+@kernel(inline="always")
 def shift(
     rng: np.random.Generator,
     model: Model,
@@ -86,7 +86,7 @@ def shift(
     _try(rng, model, state, change, 0.0, 0.0)
 
 
-@kernel
+@kernel(inline="always")
 def stretch(
     rng: np.random.Generator,
     model: Model,

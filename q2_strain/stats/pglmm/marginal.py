@@ -11,7 +11,7 @@ import numpy as np
 
 from q2_strain.stats.cholesky import cholesky, solve_lower
 from q2_strain.stats.compiled import inner_kernel, kernel
-from q2_strain.stats.loops import assign, gather
+from q2_strain.stats.loops import add_rows, gather
 from q2_strain.stats.pglmm.passes import Branches, Messages, smooth
 from q2_strain.stats.pglmm.problem import Priors
 
@@ -98,7 +98,7 @@ def log_posterior(
     return total
 
 
-@kernel
+@kernel(inline="always")
 def mean_logistic(mean: float, sd: float) -> float:
     """E expit(mean + sd Z), by a trapezoid rule whose terms each follow from the one before."""
     step = 1.0 / max(0.8 + 0.25 * sd, sd / 1.3)
@@ -117,7 +117,7 @@ def mean_logistic(mean: float, sd: float) -> float:
     return total / mass
 
 
-@kernel
+@kernel(inline="always")
 def log_predictive(
     model: Model,
     seen: Observations,
@@ -133,9 +133,11 @@ def log_predictive(
     rows = smooth(model.branches, messages, seen.columns)
     n, last = out.size, factor.shape[0] - 1
     if model.rotation.size:
-        tip_variance = np.dot(rows[last + 1], model.squared_rotation)
-        rows = np.dot(rows, model.rotation)
-        assign(rows[last + 1], tip_variance)
+        rotated, rows = rows, np.zeros(rows.shape)
+        for j in range(0, n, 4):  # one pass over the matrices serves every row
+            for a in range(last + 2):
+                back = model.rotation if a <= last else model.squared_rotation
+                add_rows(back[j:], rotated[a, j : j + 4], rows[a])
     variance, residual = rows[last + 1], rows[last]
     for i in range(n):
         variance[i] *= resid * resid

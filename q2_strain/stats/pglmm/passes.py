@@ -90,7 +90,7 @@ def _pass_down(parent: np.ndarray, slope: np.ndarray, values: np.ndarray) -> Non
         values[i] += slope[i] * values[parent[i]]
 
 
-@kernel
+@kernel(inline="always")
 def draw_effects(
     rng: np.random.Generator,
     branches: Branches,
@@ -116,7 +116,7 @@ def draw_effects(
         out[i] = branches.tip_scale[i] * node[i]
 
 
-@kernel
+@kernel(inline="always")
 def smooth(branches: Branches, messages: Messages, columns: np.ndarray) -> np.ndarray:
     """(k + 1, n): each column less the effects' mean given it, then the effects' variance."""
     parent, _, scale = branches
