@@ -37,7 +37,7 @@ from q2_strain.stats.threads import map_threads
 
 # A round is one sweep over every gene, and then sweeps over the few that the data can see.
 # The fewer the samples, the less those save, and the fewer are needed.
-FEWEST_SWEEPS, MOST_SWEEPS, SAMPLES_PER_SWEEP = 2, 8, 18
+FEWEST_SWEEPS, MOST_SWEEPS, SAMPLES_PER_SWEEP = 4, 8, 18
 WARM_UP_ROUNDS = 200
 TAU_MOVES = 2
 # Single-precision residuals are rebuilt this often, long before their rounding could matter.
@@ -95,7 +95,7 @@ def _advance(
         update_together(problem, chain, largest, rng)
         for move in range(TAU_MOVES):
             update_tau(problem, chain, rng, problem.binary and move > 0)
-        trade_tau_for_slab(problem, chain, rng)
+            trade_tau_for_slab(problem, chain, rng)
         update_slab(chain, rng)
         if problem.binary:
             amplify(problem, chain, rng)

@@ -82,7 +82,10 @@ def update_tau(problem: Problem, chain: Chain, rng: np.random.Generator, logisti
 
     follows, staying = np.empty(len(local), np.bool_), np.empty(len(local))
     n_staying, penalty = 0, 0.0
-    weight = total(chain.weights) * (math.exp(-5 * rng.random()) if logistic else 1.0)
+    # Weights that are integrated out must not steer the move. Their mean is at most a quarter.
+    weight = (
+        len(problem.outcome) / 4 * math.exp(-5 * rng.random()) if logistic else total(chain.weights)
+    )
     for gene in range(len(local)):
         seen = local[gene] ** 2 * problem.variances[gene] * (0.5 * weight / FOLLOWING_LIMIT)
         slab = local[gene] ** 2 * slab_precision
