@@ -41,22 +41,36 @@ def import_command(path: Path) -> list:
     return [QIIME, "tools", "import", *options.split(), path, "--output-path", "table.qza"]
 
 
+def model_command(action: str, threads: int, output: str) -> list:
+    options = "--i-table table.qza --m-metadata-file metadata.tsv --p-outcome status"
+    options += f" --p-covariates age sex --p-threads {threads} --output-dir {output}"
+    return [QIIME, "strain", action, *options.split()]
+
+
+def record_thread_gains(label: str, folder: Path, analyze_on_two: float) -> None:
+    def seconds(action: str, threads: int) -> float:
+        return run_command(*model_command(action, threads, f"{action}-{threads}"), cwd=folder)[0]
+
+    for action, on_two in {"analyze": analyze_on_two, "gene-glm": seconds("gene-glm", 2)}.items():
+        on_one = seconds(action, 1)
+        record(f"{label}: {action} on one thread", on_one, "s")
+        record(f"{label}: {action}, gain from two", on_one / on_two, "×", at_least=1.7)
+
+
 def measure(shape: str, folder: Path) -> None:
     n_samples, n_species = SHAPES[shape]
     path = write_cohort(folder, n_samples, GENES_PER_SPECIES, prevalences(n_species))
-    analyze = (
-        "strain analyze --i-table table.qza --m-metadata-file metadata.tsv --p-outcome status "
-        "--p-covariates age sex --p-threads 2 --output-dir results"
-    )
     label = f"{n_samples:,} × {n_species * GENES_PER_SPECIES:,}"
     most_seconds, most_memory = (300, 4000) if shape == "paper" else (None, None)
     for step, command in {
         "import": import_command(path),
-        "analyze": [QIIME, *analyze.split()],
+        "analyze": model_command("analyze", 2, "results"),
     }.items():
         seconds, peak = run_command(*command, cwd=folder)
         record(f"{label}: {step}", seconds, "s", at_most=most_seconds)
         record(f"{label}: {step}, peak memory", peak, "MB", at_most=most_memory)
+    if shape == "paper":
+        record_thread_gains(label, folder, seconds)
 
     results = folder / "results"
     cells = qiime2.Artifact.load(results / "coverage.qza").view(pd.DataFrame)["n_genes"].sum()

@@ -78,10 +78,11 @@ def measure(step: Step, size: str, folder: Path, start_up: float, compiled: set[
         cold = run(f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=folder)}")[0]
         record(f"{label}: CLI, cold, over warm", cold - seconds, "s", at_most=30)
     record(f"{label}: CLI, peak memory", peak, "MB")
-    seconds = timed(call)[0]
+    is_heavy = size == "large" and step.action in HEAVY
+    seconds = timed(call, repeats=2 if is_heavy else 1)[0]
     record(f"{label}: API", seconds, "s")
-    if size == "large" and step.action in HEAVY:
-        gain = seconds / timed(partial(call, threads=2))[0]
+    if is_heavy:
+        gain = seconds / timed(partial(call, threads=2), repeats=2)[0]
         record(f"{label}: two threads", gain, "×", at_least=1.7)
 
 
