@@ -120,10 +120,10 @@ def test_mean_logistic_equals_quadrature(mean, sd):
 
 def test_leave_one_out_in_blocks_equals_arviz():
     rng = np.random.default_rng(4)
-    log_lik = -(rng.normal(size=(1000, 70)) ** 2) * np.linspace(0.01, 0.6, 70)
-    running = RunningLeaveOneOut(70, 1000)
+    log_lik = -(rng.normal(size=(1000, 1200)) ** 2) * np.linspace(0.01, 0.6, 1200)
+    running = RunningLeaveOneOut(1200, 1000)
     for block in np.array_split(log_lik, 37):
-        running.add(block)
+        running.add(block, threads=2)
     log_weights, pareto_k = array_stats.psislw(log_lik.T, r_eff=1.0)
     expected = special.logsumexp(log_weights + log_lik.T, axis=1)
     np.testing.assert_allclose(running.result().elpd, expected, **EXACT)

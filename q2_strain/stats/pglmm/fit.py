@@ -156,7 +156,7 @@ class _Running:
             for values in (block.parameters[:, stride - 1 :: stride], block.effects, block.log_lik)
         )
         tasks: list[Callable[[], None]] = [
-            lambda: self._loo.add(log_lik),
+            lambda: self._loo.add(log_lik, self._sampling.threads),
             lambda: self._checks.add(parameters, effects),
         ]
         if clades is not None:

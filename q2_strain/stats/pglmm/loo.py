@@ -13,6 +13,7 @@ from q2_strain.stats.positions import chunks
 from q2_strain.stats.threads import map_threads
 
 _TIPS_AT_ONCE = 64
+_RATIOS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,26 @@ class RunningLeaveOneOut:
         self._largest = np.empty((n, 0))  # log ratios: the tail, and the cut-off below it
         self._log_rest = np.full(n, -np.inf)
 
-    def add(self, log_lik: np.ndarray) -> None:
+    def add(self, log_lik: np.ndarray, threads: int = 1) -> None:
         """`log_lik` is (draws, n)."""
-        ratios = np.hstack([self._largest, -log_lik.T])
-        surplus = ratios.shape[1] - self._n_tail - 1
-        if surplus > 0:
-            ratios.partition(surplus, axis=1)
-            cut = ratios[:, surplus]
-            rest = np.exp(ratios[:, :surplus] - cut[:, None]).sum(axis=1)
-            self._log_rest = np.logaddexp(self._log_rest, cut + np.log(rest + 1e-300))
-            ratios = ratios[:, surplus:].copy()
-        self._largest = ratios
+        before = self._largest
+        width = before.shape[1] + len(log_lik)
+        surplus = max(0, width - self._n_tail - 1)
+        if width - surplus > before.shape[1]:
+            self._largest = np.empty((len(before), width - surplus))
+
+        def merge(tips: slice) -> None:
+            ratios = np.hstack([before[tips], -log_lik[:, tips].T])
+            if surplus:
+                ratios.partition(surplus, axis=1)
+                cut = ratios[:, surplus]
+                rest = np.exp(ratios[:, :surplus] - cut[:, None]).sum(axis=1)
+                self._log_rest[tips] = np.logaddexp(
+                    self._log_rest[tips], cut + np.log(rest + 1e-300)
+                )
+            self._largest[tips] = ratios[:, surplus:]
+
+        map_threads(merge, chunks(len(before), 1 + _RATIOS_AT_ONCE // width), threads)
 
     def result(self, threads: int = 1) -> LeaveOneOut:
         elpd, pareto_k = np.empty((2, len(self._largest)))
