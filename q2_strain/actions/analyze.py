@@ -48,7 +48,9 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
 
     # One part needs neither splitting nor joining, each of which costs a step of provenance.
     is_split = n_parts > 1
-    tables = action("split_table")(table, num_partitions)[0] if is_split else {"part1": table}
+    tables = {"part1": table}
+    if is_split:
+        (tables,) = action("split_table")(table, num_partitions, threads=threads)
     given = action("split_trees")(trees, tables, species_names)[0] if trees is not None else None
     coverages, effects, fits = [], [], []
     for key, part in tables.items():

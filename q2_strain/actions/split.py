@@ -19,19 +19,21 @@ from q2_strain.actions.examples import (
     example_genes,
     run_example,
 )
-from q2_strain.actions.parameters import SHARED, signature
+from q2_strain.actions.parameters import SHARED, resolve_threads, signature
 from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
 
 
-def split_table(table: BIOMV210Format, num_partitions: int = None) -> BIOMV210Format:
-    from q2_strain.data.partitions import assign_species, write_partition
+def split_table(
+    table: BIOMV210Format, num_partitions: int = None, threads: int = 1
+) -> BIOMV210Format:
+    from q2_strain.data.partitions import assign_species, write_partitions
     from q2_strain.data.table import Table
 
     whole = Table(str(table))
     groups = assign_species(whole.sizes, num_partitions)
     parts = {f"part{number}": BIOMV210Format() for number in range(1, len(groups) + 1)}
-    for group, part in zip(groups, parts.values(), strict=True):
-        write_partition(whole, group, part.path, first=group is groups[0])
+    paths = [part.path for part in parts.values()]
+    write_partitions(whole, groups, paths, resolve_threads(threads))
     return parts
 
 

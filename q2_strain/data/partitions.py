@@ -15,6 +15,7 @@ from q2_strain.data.species_names import match_species
 from q2_strain.data.table import Table
 from q2_strain.data.tree_folder import TreeFolder, write_tree_folder
 from q2_strain.data.wording import some
+from q2_strain.stats.threads import map_threads
 
 CELLS_PER_PARTITION = 16_000_000
 # A species' tree model takes about as long as this many cells of its gene model.
@@ -33,18 +34,23 @@ def assign_species(sizes: Mapping[str, int], count: int | None) -> list[list[str
     return [sorted(group) for group in groups]
 
 
-def write_partition(table: Table, species: Sequence[str], path: Path, *, first: bool) -> None:
+def write_partitions(
+    table: Table, groups: Sequence[Sequence[str]], paths: Sequence[Path], threads: int
+) -> None:
     """The first also lists the rows of no species, without values, so that results count them."""
 
-    def chunks() -> Iterator[Rows]:
-        for name in species:
-            block = table.block(name)
+    def chunks(part: int) -> Iterator[Rows]:
+        for name in groups[part]:
+            block = table.block(name, threads)
             yield Rows(block.feature_ids, block.values, table.annotations_of(block.rows))
-        if first and table.strata.skipped:
+        if part == 0 and table.strata.skipped:
             others = np.delete(table.feature_ids, np.concatenate(list(table.strata.rows.values())))
             yield Rows(others, sparse.csr_array((len(others), len(table.sample_ids))))
 
-    write_biom(path, table.sample_ids, chunks(), compress=False)
+    def write(part: int) -> None:
+        write_biom(paths[part], table.sample_ids, chunks(part), compress=False)
+
+    map_threads(write, range(len(groups)), threads)
 
 
 def write_tree_partitions(
