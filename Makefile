@@ -6,8 +6,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 ENVIRONMENTS := .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser
-# The tests that go through the Artifact API. `make test-rachis RACHIS_TESTS=` runs all the others too.
-API_TOPICS := *action* analy* cohort* gene_trees imports interfaces pathway_effects report_genes stored_results trees
+# The tests of the Artifact API and of HDF5. `make test-rachis RACHIS_TESTS=` runs all the others too.
+API_TOPICS := *action* analy* biom_writer cohort* gene_trees imports interfaces pathway_effects report_genes stored_results table trees
 RACHIS_TESTS ?= $(sort $(wildcard $(API_TOPICS:%=q2_strain/tests/test_%.py)))
 
 # The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.

@@ -10,6 +10,7 @@ from typing import IO
 
 import h5py
 import numpy as np
+from h5py._objects import phil as hdf5_lock
 from scipy import sparse
 
 from q2_strain import __version__
@@ -151,7 +152,8 @@ class _Vector:
         self._dataset.resize((self._written + len(values),))
         for chunk in values[:whole].reshape(-1, _HDF5_CHUNK):
             encoded = _shuffle_and_deflate(chunk) if self._compress else chunk
-            self._dataset.id.write_direct_chunk((self._written,), encoded)
+            with hdf5_lock:  # HDF5 is not thread-safe, and h5py before 3.16 does not lock this call
+                self._dataset.id.write_direct_chunk((self._written,), encoded)
             self._written += _HDF5_CHUNK
         self._pending = values[whole:].copy()
 

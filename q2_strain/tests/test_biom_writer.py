@@ -8,6 +8,7 @@ from scipy import sparse
 from q2_strain.data import biom_writer
 from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.table import Table
+from q2_strain.stats.threads import map_threads
 
 
 def names(prefix, count):
@@ -34,6 +35,20 @@ def test_both_copies_of_the_matrix_equal_the_input(tmp_path, monkeypatch, compre
             table = biom.Table.from_hdf5(file, axis=axis)
             assert list(table.ids("observation")) == ids
             np.testing.assert_array_equal(table.matrix_data.toarray(), dense)
+
+
+@pytest.mark.parametrize("compress", [True, False])
+def test_threads_can_write_and_read_tables_at_once(tmp_path, monkeypatch, compress):
+    monkeypatch.setattr(biom_writer, "_HDF5_CHUNK", 64)
+    rng = np.random.default_rng(0)
+    tables = rng.lognormal(size=(16, 300, 90)) * (rng.random((16, 300, 90)) < 0.5)
+
+    def write_and_read(number):
+        path, rows = tmp_path / f"{number}.biom", Rows(names("gene", 300), tables[number])
+        write_biom(path, names("s", 90), [rows], compress=compress)
+        return Table(path).read(np.arange(300)).toarray()
+
+    np.testing.assert_array_equal(map_threads(write_and_read, range(16), 4), tables)
 
 
 def test_metadata_that_a_chunk_lacks_is_empty(tmp_path):
