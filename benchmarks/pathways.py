@@ -12,6 +12,7 @@ from benchmarks.harness import DATA, QIIME, has_peer, record, run_command, run_r
 from q2_strain.data.pathway_points import read_points
 from q2_strain.data.results import ResultFolder
 from q2_strain.simulate.pathways import simulate_metadata, simulate_species, write_cohort
+from q2_strain.tests.artifacts import pathway_tables
 
 FIVE_SPECIES = [
     "g__Faecalibacterium.s__Faecalibacterium_prausnitzii",
@@ -35,14 +36,6 @@ report("seconds", system.time(for (path in args) fit(path))[["elapsed"]])
 """
 
 
-def import_tables(humann: Path, metaphlan: Path) -> tuple[qiime2.Artifact, qiime2.Artifact]:
-    load = qiime2.Artifact.import_data
-    return (
-        load("FeatureTable[Frequency]", str(humann), "StrainHumannFormat"),
-        load("FeatureTable[RelativeFrequency]", str(metaphlan), "StrainMetaphlanFormat"),
-    )
-
-
 def time_anpan(effects: qiime2.Artifact, species: list[str], scratch: Path) -> float:
     """anpan gets the tables already joined, and its compilation is not counted."""
     paths = [scratch / f"{name}.tsv" for name in species]
@@ -52,7 +45,7 @@ def time_anpan(effects: qiime2.Artifact, species: list[str], scratch: Path) -> f
 
 
 def hmp2(folder: Path, scratch: Path) -> None:
-    tables = import_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
+    tables = pathway_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
     metadata = qiime2.Metadata.load(str(folder / "metadata.tsv"))
     five = partial(pathway_effects, *tables, metadata, "group", ["ibd"], species=FIVE_SPECIES)
     (effects,) = five()
@@ -87,7 +80,7 @@ def one_species(n_samples: int, scratch: Path) -> partial:
         rng, case, n_pathways=60, effects=(0.5,), sd_sample=0.2, detected=0.8
     )
     write_cohort(scratch, metadata, {"Eubacterium_rectale": species})
-    tables = import_tables(scratch / "pathabundance.tsv", scratch / "metaphlan.tsv")
+    tables = pathway_tables(scratch / "pathabundance.tsv", scratch / "metaphlan.tsv")
     return partial(pathway_effects, *tables, qiime2.Metadata(metadata), "disease")
 
 

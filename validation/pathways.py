@@ -9,10 +9,10 @@ import qiime2
 from qiime2.plugins.strain.actions import pathway_effects
 
 from benchmarks.harness import DATA, record
-from benchmarks.pathways import import_tables
 from q2_strain.models.pathway_fit import PathwayOptions, fit_pathways
 from q2_strain.simulate.pathways import SimulatedSpecies, simulate_metadata, simulate_species
 from q2_strain.stats.pathways.model import build_model
+from q2_strain.tests.artifacts import pathway_tables
 
 MODELS = {"default": True, "published": False}
 EFFECTS = (0, 0.25, 0.5, 0.625, 0.75, 0.875, 1)
@@ -109,7 +109,7 @@ def uneven_depth() -> None:
 
 
 def hmp2(folder: Path) -> None:
-    tables = import_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
+    tables = pathway_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
     labels = pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0)[["group"]]
 
     def count_hits(outcome: np.ndarray, sample_effect: bool) -> int:

@@ -1,4 +1,4 @@
-"""Real artifacts and metadata from small frames."""
+"""Real artifacts and metadata, from small frames and files."""
 
 import tempfile
 from pathlib import Path
@@ -11,11 +11,11 @@ from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.results import ResultFolder
 
 
-def table_artifact(frame, kind="Frequency"):
+def table_artifact(frame, kind="Frequency", **annotations):
     """`frame` is features × samples."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.biom"
-        rows = Rows(list(frame.index), frame.to_numpy(dtype=float))
+        rows = Rows(list(frame.index), frame.to_numpy(dtype=float), annotations)
         write_biom(path, list(frame.columns), [rows], compress=False)
         return qiime2.Artifact.import_data(f"FeatureTable[{kind}]", str(path), "BIOMV210Format")
 
@@ -24,6 +24,14 @@ def presence_artifact(carriage, samples):
     """One species, whose genes are g00000, g00001, …"""
     genes = [f"g{number:05}" for number in range(len(carriage))]
     return table_artifact(pd.DataFrame(np.asarray(carriage), genes, samples), "PresenceAbsence")
+
+
+def pathway_tables(humann, metaphlan):
+    load = qiime2.Artifact.import_data
+    return (
+        load("FeatureTable[Frequency]", str(humann), "StrainHumannFormat"),
+        load("FeatureTable[RelativeFrequency]", str(metaphlan), "StrainMetaphlanFormat"),
+    )
 
 
 def as_metadata(frame):

@@ -13,7 +13,7 @@ import qiime2
 from q2_strain.data.partitions import assign_species
 from q2_strain.data.results import ResultFolder
 from q2_strain.simulate import genes as simulate
-from q2_strain.tests.artifacts import tables_of
+from q2_strain.tests.artifacts import run_of, tables_of
 from q2_strain.tests.conftest import CHECKOUT
 
 OUTPUTS = ["coverage", "effects", "fit"]
@@ -70,7 +70,7 @@ def test_it_names_what_was_planted(whole):
 def test_it_equals_the_action_run_alone(strain, inputs, whole):
     (alone,) = strain.gene_glm(**inputs)
     assert files_of(alone) == files_of(whole.effects)
-    assert alone.view(ResultFolder).run == whole.effects.view(ResultFolder).run
+    assert run_of(alone) == run_of(whole.effects)
 
 
 @pytest.mark.parametrize("partitions, threads", [(4, 1), (99, 2)])
@@ -79,7 +79,7 @@ def test_partitions_and_threads_change_nothing(strain, inputs, whole, partitions
     for name in OUTPUTS:
         ours, theirs = getattr(parts, name), getattr(whole, name)
         assert files_of(ours) == files_of(theirs)
-        assert ours.view(ResultFolder).run == theirs.view(ResultFolder).run
+        assert run_of(ours) == run_of(theirs)
 
 
 def test_given_trees_are_matched_and_the_rest_listed(strain, inputs, folder, tmp_path):
@@ -165,15 +165,7 @@ def test_a_killed_run_resumes_and_refits_nothing(folder, whole):
 
 @pytest.mark.cli
 def test_compiling_is_announced_once_without_verbose(folder, tmp_path):
-    command = [
-        "qiime",
-        "strain",
-        "call-coverage",
-        "--i-table",
-        "table.qza",
-        "--o-coverage",
-        "calls",
-    ]
+    command = ["qiime", "strain", "call-coverage", "--i-table", "table.qza", "--o-coverage", "out"]
     options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True}
     cold, warm = (subprocess.run(command, capture_output=True, check=True, **options) for _ in "ab")
     assert (cold.stderr.count("is compiling"), warm.stderr.count("is compiling")) == (1, 0)

@@ -1,33 +1,20 @@
 import subprocess
-import sys
-from pathlib import Path
 
 import biom
 import numpy as np
 import pandas as pd
 import pytest
 import qiime2
-from q2_types.feature_table import BIOMV210Format
 
-from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.results import ResultFolder
 from q2_strain.simulate.mags import simulate_mags, write_example
 from q2_strain.stats.multiple_testing import benjamini_hochberg
+from q2_strain.tests.artifacts import as_metadata, run_of, table_artifact
 from q2_strain.tests.browser import open_report
 
 STUDY = simulate_mags(genes=40, genomes=60, enriched=6)
 SHEET = STUDY.bins.join(STUDY.samples, on="sample_id")
 SITES = np.resize(["lake", "gut", "soil"], 60)
-
-
-def artifact(frame, **annotations):
-    file = BIOMV210Format()
-    write_biom(str(file), frame.columns, [Rows(frame.index, frame.to_numpy(float), annotations)])
-    return qiime2.Artifact.import_data("FeatureTable[Frequency]", str(file), "BIOMV210Format")
-
-
-def metadata(frame):
-    return qiime2.Metadata(frame.rename_axis("id"))
 
 
 def genes_of(result):
@@ -44,11 +31,11 @@ def two_species():
 
 @pytest.fixture(scope="module")
 def happi(strain):
-    usual = artifact(STUDY.seen)
+    usual = table_artifact(STUDY.seen)
 
     def run(table=usual, sheet=SHEET, **options):
         options = {"variable": "habitat", "quality": ["Completeness"]} | options
-        return strain.happi(table, metadata(sheet), **options).enrichment
+        return strain.happi(table, as_metadata(sheet), **options).enrichment
 
     return run
 
@@ -90,7 +77,7 @@ def test_a_simulated_study_is_recovered(happi):
     study = simulate_mags(genes=200, genomes=200, enriched=20)
     sheet = study.bins.join(study.samples, on="sample_id")
     result = happi(
-        artifact(study.seen), sheet, epsilon_column="Contamination", epsilon_percent=True
+        table_artifact(study.seen), sheet, epsilon_column="Contamination", epsilon_percent=True
     )
     genes, causal = genes_of(result), study.effects != 0
     assert (genes.loc[causal, "q_value"] < 0.05).all()
@@ -123,7 +110,9 @@ def test_units_and_reference_change_no_p_value(happi, options):
 
 def test_order_and_threads_change_nothing(happi):
     options = {"test": "bootstrap", "resamples": 9}
-    backwards = happi(artifact(STUDY.seen.iloc[::-1, ::-1]), SHEET[::-1], threads=2, **options)
+    backwards = happi(
+        table_artifact(STUDY.seen.iloc[::-1, ::-1]), SHEET[::-1], threads=2, **options
+    )
     pd.testing.assert_frame_equal(genes_of(backwards)[::-1], genes_of(happi(**options)))
 
 
@@ -152,13 +141,13 @@ def test_moshpit_counts_with_busco_results_and_sample_metadata(happi, usual, tra
     busco = STUDY.bins.rename(columns={"Completeness": "complete"})
     busco.loc["dereplicated-away"] = [70.0, 1.0, "S001"]
     result = happi(
-        artifact(counts.T if transposed else counts),
+        table_artifact(counts.T if transposed else counts),
         busco,
         quality=["complete"],
-        sample_metadata=metadata(STUDY.samples),
+        sample_metadata=as_metadata(STUDY.samples),
     )
     pd.testing.assert_frame_equal(genes_of(result), usual)
-    run = result.view(ResultFolder).run
+    run = run_of(result)
     assert run["transposed"] == transposed
     assert [entry["count"] for entry in run["dropped"]] == [1]
 
@@ -166,22 +155,22 @@ def test_moshpit_counts_with_busco_results_and_sample_metadata(happi, usual, tra
 def test_sample_ids_that_were_read_as_numbers_still_join(happi, usual):
     bins = STUDY.bins.assign(origin=np.arange(60) + 1.0)
     samples = STUDY.samples.rename(index=lambda id_: id_[1:])
-    result = happi(sheet=bins, sample_metadata=metadata(samples), sample_column="origin")
+    result = happi(sheet=bins, sample_metadata=as_metadata(samples), sample_column="origin")
     pd.testing.assert_frame_equal(genes_of(result), usual)
 
 
 def test_collapse_by_merges_genes_and_counts_the_unannotated(happi):
     functions = ["a", "a!!!b", "b", "hypothetical protein"] + [""] * 36
-    result = happi(artifact(STUDY.seen, COG=functions), collapse_by="COG")
+    result = happi(table_artifact(STUDY.seen, COG=functions), collapse_by="COG")
     merged = pd.DataFrame({"a": STUDY.seen[:2].any(), "b": STUDY.seen[1:3].any()}).T
-    pd.testing.assert_frame_equal(genes_of(result), genes_of(happi(artifact(merged))))
-    assert result.view(ResultFolder).run["dropped"][0]["count"] == 37
+    pd.testing.assert_frame_equal(genes_of(result), genes_of(happi(table_artifact(merged))))
+    assert run_of(result)["dropped"][0]["count"] == 37
 
 
 def test_constant_genes_do_not_dilute_the_fdr(happi, usual):
     seen = STUDY.seen.copy()
     seen.loc["core"], seen.loc["never"] = True, False
-    result = happi(artifact(seen))
+    result = happi(table_artifact(seen))
     genes = genes_of(result)
     assert list(genes["status"][-2:]) == ["seen in every genome", "seen in no genome"]
     for column in ("q_value", "q_rao", "q_fisher"):
@@ -198,7 +187,7 @@ def test_sensitivity_equals_separate_runs(happi):
 def test_a_gene_rarer_than_epsilon_gets_no_backwards_estimate(happi):
     seen = STUDY.seen.copy()
     seen.loc["rare"] = np.isin(np.arange(60), [1, 7, 13, 21])
-    rare = genes_of(happi(artifact(seen), epsilon=0.15)).loc["rare"]
+    rare = genes_of(happi(table_artifact(seen), epsilon=0.15)).loc["rare"]
     assert rare["status"] == "seen less than epsilon"
     assert rare[["estimate", "p_value"]].isna().all()
 
@@ -206,14 +195,14 @@ def test_a_gene_rarer_than_epsilon_gets_no_backwards_estimate(happi):
 def test_without_firth_a_separated_gene_keeps_its_test(happi):
     seen = STUDY.seen.copy()
     seen.loc["soil"] = SHEET["habitat"] == "soil"
-    gene = genes_of(happi(artifact(seen), firth=False)).loc["soil"]
+    gene = genes_of(happi(table_artifact(seen), firth=False)).loc["soil"]
     assert gene["status"] == "no finite estimate" and np.isnan(gene["estimate"])
     assert gene["p_value"] < 1e-10
     assert gene["p_lrt"] == pytest.approx(7.5e-20, rel=0.05)  # χ² of 120 log 2
 
 
 def test_species_are_fitted_apart_in_their_own_genomes(happi, usual):
-    result = happi(artifact(two_species()))
+    result = happi(table_artifact(two_species()))
     species = result.view(ResultFolder).table("species")
     assert list(species["status"]) == ["fitted", "fitted", "skipped"]
     assert list(species["n_genomes"]) == [60, 40, 4]
@@ -253,14 +242,14 @@ def test_bad_input_is_named(happi, columns, options, message):
 def test_report_draws_the_picked_genes_posterior(strain, happi, detection):
     hostile = "<img src=x onerror=alert(1)>"
     result = happi(
-        artifact(two_species()),
+        table_artifact(two_species()),
         SHEET.replace({"soil": hostile}),
         quality_reversed=["Contamination"],
         detection=detection,
         epsilon=0.02,
         epsilon_sensitivity=[0.0, 0.05],
     )
-    notes = metadata(pd.DataFrame({"product": ["a pump"]}, index=["group_17"]))
+    notes = as_metadata(pd.DataFrame({"product": ["a pump"]}, index=["group_17"]))
     (visualization,) = strain.plot_happi(result, annotations=notes, max_genes=5)
     with open_report(visualization) as report:
         assert "top 5 of 60 genes" in report.text()
@@ -295,7 +284,5 @@ def test_the_command_line_exports_the_posterior(happi, tmp_path):
     export = (
         "tools export --input-path result.qza --output-path p.biom --output-format BIOMV210Format"
     )
-    subprocess.run(
-        [Path(sys.executable).with_name("qiime"), *export.split()], cwd=tmp_path, check=True
-    )
+    subprocess.run(["qiime", *export.split()], cwd=tmp_path, check=True)
     assert biom.load_table(str(tmp_path / "p.biom")).shape == (300, 120)

@@ -18,21 +18,12 @@ from q2_strain.data.results import ResultFolder
 from q2_strain.data.study import build_study
 from q2_strain.data.table import Table
 from q2_strain.simulate.pathways import write_example
+from q2_strain.tests.artifacts import pathway_tables, run_of
 from q2_strain.tests.browser import open_report
 
 RECTALE = "g__Eubacterium.s__Eubacterium_rectale"
 TORQUES = "g__Ruminococcus.s__Ruminococcus_torques"
 VULGATUS = "g__Bacteroides.s__Bacteroides_vulgatus"
-FREQUENCY, RELATIVE = "FeatureTable[Frequency]", "FeatureTable[RelativeFrequency]"
-
-
-def import_tables(humann, metaphlan):
-    return {
-        "table": qiime2.Artifact.import_data(FREQUENCY, str(humann), "StrainHumannFormat"),
-        "species_table": qiime2.Artifact.import_data(
-            RELATIVE, str(metaphlan), "StrainMetaphlanFormat"
-        ),
-    }
 
 
 def edited(table, edit):
@@ -55,8 +46,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def inputs(folder):
-    tables = import_tables(folder / "pathabundance.tsv", folder / "metaphlan.tsv")
-    return tables | {"metadata": qiime2.Metadata.load(str(folder / "metadata.tsv"))}
+    table, species_table = pathway_tables(folder / "pathabundance.tsv", folder / "metaphlan.tsv")
+    metadata = qiime2.Metadata.load(str(folder / "metadata.tsv"))
+    return {"table": table, "species_table": species_table, "metadata": metadata}
 
 
 @pytest.fixture(scope="module")
@@ -166,7 +158,7 @@ def test_lost_samples_are_counted(run, effects, inputs):
 
     found = run(species=[RECTALE], species_table=edited(inputs["species_table"], lose))
     assert table_of(found, "species")["n_samples"][0] == len(seen) - 5
-    dropped = {e["reason"]: e["count"] for e in found.view(ResultFolder).run["dropped"]}
+    dropped = {e["reason"]: e["count"] for e in run_of(found)["dropped"]}
     assert dropped["in the pathway table but not in the species table"] == 3
     assert dropped["with pathways of a species that is 0 in the species table"] == 2
 
@@ -233,10 +225,10 @@ def test_each_line_runs_through_its_groups_points(effects):
 
 def test_humann_4_strata_match_metaphlan_4_by_sgb(shared_data):
     folder = shared_data / "formats" / "humann4"
-    artifacts = import_tables(
+    artifacts = pathway_tables(
         folder / "humann4_joined_pathabundance.tsv.gz", folder / "metaphlan4_taxonomy.tsv"
     )
-    tables = [Table(str(artifact.view(BIOMV210Format))) for artifact in artifacts.values()]
+    tables = [Table(str(artifact.view(BIOMV210Format))) for artifact in artifacts]
     metadata = pd.DataFrame({"y": [0, 0, 0, 1, 1, 1]}, tables[0].sample_ids)
     join = PathwayJoin(*tables, build_study(metadata, "y"))
     assert set(join.match.matched_by.values()) == {"SGB"}
@@ -272,12 +264,12 @@ def sd_effect_by_quadrature(points):
 def test_published_model_matches_anpan_on_hmp2(strain, shared_data, outcome):
     folder = shared_data / "hmp2"
     expected = pd.read_csv(folder / "expected.tsv", sep="\t").query("outcome == @outcome")
-    tables = import_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
-    strata = {id_.split("|")[-1] for id_ in tables["table"].view(biom.Table).ids("observation")}
+    tables = pathway_tables(folder / "pathabundance.tsv.gz", folder / "metaphlan.tsv.gz")
+    strata = {id_.split("|")[-1] for id_ in tables[0].view(biom.Table).ids("observation")}
     names = {s: s.split(".")[-1] for s in strata if s.split(".")[-1] in set(expected["species"])}
     metadata = qiime2.Metadata.load(str(folder / "metadata.tsv"))
     arguments = {"metadata": metadata, "outcome": outcome, "case": ["ibd"], "species": list(names)}
-    (effects,) = strain.pathway_effects(**tables, **arguments, sample_effect=False, draws=8000)
+    (effects,) = strain.pathway_effects(*tables, **arguments, sample_effect=False, draws=8000)
 
     found, species = table_of(effects), table_of(effects, "species")
     found = found.assign(pathway=found["feature_id"].str.split("|").str[0], term="effect")
@@ -302,7 +294,7 @@ def test_published_model_matches_anpan_on_hmp2(strain, shared_data, outcome):
     assert (margins.abs().min(axis=1) < 0.02).all()
     if outcome == "shuffled":
         assert found["hit"].sum() > 25
-        assert hits(strain.pathway_effects(**tables, **arguments).effects) == []
+        assert hits(strain.pathway_effects(*tables, **arguments).effects) == []
 
 
 @pytest.mark.stan

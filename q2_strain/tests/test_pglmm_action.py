@@ -1,7 +1,5 @@
 import io
 import subprocess
-import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -272,7 +270,7 @@ def test_bad_columns_are_refused(small, settings, message):
 @pytest.mark.cli
 def test_the_command_line(example, tmp_path):
     tree = qiime2.Artifact.import_data("Phylogeny[Rooted]", str(next(example.glob("*/*SGB101*"))))
-    command = [Path(sys.executable).with_name("qiime"), "strain", "pglmm", "--p-outcome", "crp"]
+    command = ["qiime", "strain", "pglmm", "--p-outcome", "crp"]
     command += ["--i-phylogeny", tree.save(str(tmp_path / "tree")), "--o-fit", tmp_path / "fit.qza"]
     subprocess.run([*command, "--m-metadata-file", example / "metadata.tsv"], check=True)
     assert qiime2.Artifact.load(tmp_path / "fit.qza").view(pd.DataFrame)["verdict"][0] == "clear"

@@ -3,10 +3,8 @@
 import csv
 import gzip
 import io
-import itertools
 import os
 import random
-import time
 from datetime import datetime
 
 import biom
@@ -21,7 +19,7 @@ from q2_strain.data.readers.humann import read_humann
 from q2_strain.data.readers.species_folder import read_species_folder
 from q2_strain.tests.reading import EXAMPLES, HUMANN, read_text
 
-FUZZ_SECONDS = float(os.environ.get("STRAIN_FUZZ_SECONDS", 0.5))
+FUZZED_FILES = int(os.environ.get("STRAIN_FUZZED_FILES", 150))
 
 
 def saved(rows, separator="\t", quoting=csv.QUOTE_MINIMAL, ending="\n"):
@@ -112,11 +110,9 @@ FUZZED = {
 
 @pytest.mark.parametrize("example", FUZZED)
 def test_fuzzed_files_end_in_a_result_or_a_value_error(tmp_path, example):
-    """The same files each time, for STRAIN_FUZZ_SECONDS of CPU a reader."""
     reader, content = FUZZED[example]
     (path := tmp_path / "in" / "s__x.tsv").parent.mkdir()
-    deadline = time.process_time() + FUZZ_SECONDS
-    for seed in itertools.takewhile(lambda _: time.process_time() < deadline, itertools.count()):
+    for seed in range(FUZZED_FILES):
         path.write_bytes(mutated(content, random.Random(seed)))
         try:
             result = reader(path)
