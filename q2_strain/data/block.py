@@ -29,7 +29,12 @@ class Block:
 
     @cached_property
     def genes_per_sample(self) -> np.ndarray:
-        return self.values.count_nonzero(axis=0).astype(np.int64)
+        """Counted in chunks, as SciPy's `count_nonzero` would copy every cell's index twice."""
+        self.values.sum_duplicates()
+        counts = np.zeros(self.values.shape[1], np.int64)
+        for cells in chunks(self.values.nnz, CELLS_PER_CHUNK):
+            counts += np.bincount(self.values.indices[cells], minlength=len(counts))
+        return counts
 
     def presence(self, samples: np.ndarray, threads: int = 1) -> np.ndarray:
         """Which genes these samples carry, as booleans: genes × samples."""

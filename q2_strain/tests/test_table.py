@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from q2_strain.data import block as block_module
 from q2_strain.data import table as table_module
 from q2_strain.data.results import Result, ResultFolder, write_result
 from q2_strain.data.table import Table
@@ -30,6 +31,7 @@ def table_of(tmp_path):
 @pytest.mark.parametrize("scattered", [False, True])
 def test_blocks_hold_their_rows_whatever_the_order(table_of, monkeypatch, scattered, threads):
     monkeypatch.setattr(table_module, "CELLS_PER_READ", 40)
+    monkeypatch.setattr(block_module, "CELLS_PER_CHUNK", 15)
     rng = np.random.default_rng(0)
     values = rng.random((90, 12)) * (rng.random((90, 12)) < 0.4)
     species = np.arange(90) % 9 if scattered else np.arange(90) // 10
@@ -44,6 +46,7 @@ def test_blocks_hold_their_rows_whatever_the_order(table_of, monkeypatch, scatte
         block = table.block(f"s{code}", threads)
         assert block.values.data.all()
         np.testing.assert_array_equal(block.values.toarray(), values[species == code])
+        np.testing.assert_array_equal(block.genes_per_sample, (values[species == code] > 0).sum(0))
         for samples in ([3, 1], np.arange(12)[::-1]):
             expected = values[species == code][:, samples] > 0
             np.testing.assert_array_equal(block.presence(np.array(samples), threads), expected)
