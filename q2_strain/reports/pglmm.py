@@ -24,7 +24,7 @@ _HINTS = {
     "elpd_diff": "How much better each left-out sample is predicted with the tree than without.",
     "p_value": "The score test of no lineage effect. q_value corrects it across species.",
     "r2": "The lineage's share of the variance that the covariates leave.",
-    "pareto_k": "The worst tip's. Over 0.7, that tip's ELPD is unreliable.",
+    "pareto_k": "The worst tip's. Over 0.7, that tip's ELPD may be unreliable.",
     "mean": "For a clade, the mean effect inside it less the mean effect outside.",
     "p_positive": "The posterior probability of being over 0.",
 }
@@ -248,7 +248,7 @@ def _checks_tab(
             page.figure(
                 pglmm_figures.pareto(own["tips"]),
                 "pareto-k",
-                "Each tip's gain and Pareto k. Past the line, its gain is unreliable.",
+                "Each tip's gain and Pareto k. Past the line, its gain may be unreliable.",
             ),
         ),
         page.heading("Parameters and convergence"),

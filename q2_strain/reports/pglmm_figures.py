@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.models.pglmm.tables import HIGH_PARETO_K
 from q2_strain.reports.figures import COLOURS, TOP_LEGEND, guide, thin
 from q2_strain.stats.pglmm.fit import CLEAR_GAIN
+from q2_strain.stats.pglmm.loo import HIGH_PARETO_K
 
 MOST_SPECIES = 100
 VERDICTS = {"clear": "clear", "unclear": "unclear", "none": "no gain", "": "not converged"}

@@ -64,6 +64,7 @@ def test_it_names_what_was_planted(whole):
     assert set(simulate.PLANTED.values()) <= set(genes["name"][genes["call"] == "gene"])
     species = whole.fit.view(pd.DataFrame).set_index("species")
     assert list(species.index[species["verdict"] == "clear"]) == [simulate.CLADE_SPECIES]
+    assert species["n_high_pareto_k"].sum() == 0
     assert "too few well-covered samples" in species.loc[simulate.RARE_SPECIES, "reason"]
 
 

@@ -146,7 +146,7 @@ def test_one_wild_outcome_gives_no_clear_verdict():
     tree = simulate.random_tree(100, rng)
     row = row_of(tree, pd.DataFrame({"y": [1e4, *rng.normal(size=99)]}, list(tree.names)))
     assert row["elpd_diff"] > max(4, 2 * row["elpd_se"]) and row["pareto_k"] > 0.7
-    assert row["verdict"] == "unclear"
+    assert row["verdict"] == "unclear" and row["n_high_pareto_k"] > 0
 
 
 def test_offsets(small):

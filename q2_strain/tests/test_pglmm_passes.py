@@ -130,6 +130,14 @@ def test_leave_one_out_in_blocks_equals_arviz():
     np.testing.assert_allclose(running.result().pareto_k, pareto_k, **EXACT)
 
 
+def test_a_heavy_tail_is_unreliable_only_if_it_carries_weight():
+    ratios = 1 + np.random.default_rng(7).pareto(1, (1000, 1)) * [1e-5, 1]
+    running = RunningLeaveOneOut(2, 1000)
+    running.add(-np.log(ratios))
+    found = running.result()
+    assert (found.pareto_k > 0.7).all() and found.unreliable.tolist() == [False, True]
+
+
 def test_running_marginals_match_the_whole_sample():
     draws = np.random.default_rng(5).gamma(3, size=(4000, 100)) * np.geomspace(1e-6, 1e6, 100)
     running = RunningMarginals()

@@ -11,11 +11,11 @@ from scipy import sparse
 from q2_strain.models.pglmm.units import Units
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.fit import Comparison, ModelFit
+from q2_strain.stats.pglmm.loo import HIGH_PARETO_K
 from q2_strain.stats.pglmm.streaming import Marginals
 from q2_strain.stats.positions import spread
 
 COVARIATE_PREFIX = "covariate:"
-HIGH_PARETO_K = 0.7
 _CORRELATION_TIPS = 80
 _QUANTILE_COLUMNS = {0.025: "lower", 0.25: "q25", 0.5: "median", 0.75: "q75", 0.975: "upper"}
 
@@ -64,7 +64,7 @@ def species_row(fit: Comparison, p_value: float) -> dict[str, Any]:
         "rhat": fit.convergence.rhat,
         "ess": fit.convergence.ess,
         "pareto_k": np.fmax.reduce(pareto_k),
-        "n_high_pareto_k": int((pareto_k > HIGH_PARETO_K).sum()),
+        "n_high_pareto_k": int((fit.pglmm.loo.unreliable | fit.base.loo.unreliable).sum()),
         "draws": fit.pglmm.plan.chains * fit.pglmm.plan.draws,
         "thinning": fit.pglmm.plan.effort,
         "divergences": fit.pglmm.draws.divergences + fit.base.draws.divergences,

@@ -12,6 +12,8 @@ import numpy as np
 from q2_strain.stats.positions import chunks
 from q2_strain.stats.threads import map_threads
 
+HIGH_PARETO_K = 0.7
+UNEVEN_WEIGHT = 2.0
 _TIPS_AT_ONCE = 64
 _RATIOS_AT_ONCE = 1 << 17
 
@@ -20,6 +22,12 @@ _RATIOS_AT_ONCE = 1 << 17
 class LeaveOneOut:
     elpd: np.ndarray  # (n,)
     pareto_k: np.ndarray  # (n,)
+    top_weight: np.ndarray  # (n,) the largest importance weight, over their mean
+
+    @property
+    def unreliable(self) -> np.ndarray:
+        """k is the tail's shape whatever its size, so it can be high where weights barely vary."""
+        return (self.pareto_k > HIGH_PARETO_K) & (self.top_weight > UNEVEN_WEIGHT)
 
 
 class RunningLeaveOneOut:
@@ -51,7 +59,7 @@ class RunningLeaveOneOut:
         map_threads(merge, chunks(len(before), 1 + _RATIOS_AT_ONCE // width), threads)
 
     def result(self, threads: int = 1) -> LeaveOneOut:
-        elpd, pareto_k = np.empty((2, len(self._largest)))
+        elpd, pareto_k, top_weight = np.empty((3, len(self._largest)))
 
         def fill(tips: slice) -> None:
             log_ratios = np.sort(self._largest[tips], axis=1)
@@ -64,9 +72,10 @@ class RunningLeaveOneOut:
             weighted = self._n_draws - self._n_tail + (weights / tail).sum(axis=1)
             total = np.exp(self._log_rest[tips] - top) + cut[:, 0] + weights.sum(axis=1)
             elpd[tips] = np.log(weighted / total) - top
+            top_weight[tips] = self._n_draws / total
 
         map_threads(fill, chunks(len(elpd), _TIPS_AT_ONCE), threads)
-        return LeaveOneOut(elpd, pareto_k)
+        return LeaveOneOut(elpd, pareto_k, top_weight)
 
 
 def _smooth_tail(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
