@@ -59,20 +59,26 @@ def call_of(step: Step, folder: Path) -> Callable[..., object]:
     return partial(action, **given, **step.parameters)
 
 
-def measure(step: Step, size: str, folder: Path, start_up: float, compiled: set[str]) -> None:
+def start_up() -> float:
+    load = "import qiime2.sdk, q2cli.commands; qiime2.sdk.PluginManager()"
+    return run_command(sys.executable, "-Wignore", "-c", load)[0]
+
+
+def measure(step: Step, size: str, folder: Path, compiled: set[str]) -> None:
     label, command, call = f"{size}: {step.label}", command_of(step), call_of(step, folder)
 
     def run(*environment: str) -> tuple[float, float]:
         if step.action.startswith("split"):  # the CLI overwrites no collection
             shutil.rmtree(folder / step.output, ignore_errors=True)
-        seconds, peak = run_command("env", *environment, *command, cwd=folder)
-        return seconds - start_up, peak
+        return run_command("env", *environment, *command, cwd=folder)
 
     is_small = size == "small"
     if is_small:
         call()
-    seconds, peak = run()
-    record(f"{label}: CLI, over start-up", seconds, "s", at_most=2 if is_small else None)
+    # In turns, as a machine's speed drifts by more than a small job takes.
+    turns = [(start_up(), *run()) for _ in range(3 if is_small else 1)]
+    before, seconds, peak = np.min(turns, axis=0)
+    record(f"{label}: CLI, over start-up", seconds - before, "s", at_most=2 if is_small else None)
     if is_small and step.action in COMPILED - compiled:
         compiled.add(step.action)
         cold = run(f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=folder)}")[0]
@@ -87,15 +93,13 @@ def measure(step: Step, size: str, folder: Path, start_up: float, compiled: set[
 
 
 def main() -> None:
-    load = "import qiime2.sdk, q2cli.commands; qiime2.sdk.PluginManager()"
-    start_up = min(run_command(sys.executable, "-Wignore", "-c", load)[0] for _ in range(3))
-    record("the framework's start-up", start_up, "s")
+    record("the framework's start-up", min(start_up() for _ in range(3)), "s")
     compiled: set[str] = set()
     for size in sys.argv[1:] or SAMPLES:
         for steps in ALL_STEPS:
             with tempfile.TemporaryDirectory() as folder:
                 for step in steps(SAMPLES[size], Path(folder)):
-                    measure(step, size, Path(folder), start_up, compiled)
+                    measure(step, size, Path(folder), compiled)
 
 
 if __name__ == "__main__":
