@@ -19,7 +19,7 @@ from q2_strain.data.readers.humann import read_humann
 from q2_strain.data.readers.species_folder import read_species_folder
 from q2_strain.tests.reading import EXAMPLES, HUMANN, read_text
 
-FUZZED_FILES = int(os.environ.get("STRAIN_FUZZED_FILES", 150))
+FUZZED_FILES = int(os.environ.get("STRAIN_FUZZED_FILES", 2000))
 
 
 def saved(rows, separator="\t", quoting=csv.QUOTE_MINIMAL, ending="\n"):
