@@ -10,7 +10,8 @@ from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Table
 from q2_strain.models.coverage import Coverage
-from q2_strain.models.gene_data import check_limits, rarest_count, variable_genes
+from q2_strain.models.gene_data import rarest_count, variable_genes
+from q2_strain.models.table_checks import check_limits
 
 
 def write_presence(

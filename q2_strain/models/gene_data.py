@@ -14,13 +14,12 @@ from q2_strain.data.study import Study
 from q2_strain.data.table import Table
 from q2_strain.models.coverage import Coverage
 from q2_strain.models.species_loop import Skip
+from q2_strain.models.table_checks import check_limits, require_depth
+from q2_strain.stats.patterns import count_carriers
 
 FEWEST_SAMPLES = 10
 FEWEST_IN_A_CLASS = 3
 FEWEST_SAMPLES_PER_TERM = 3
-MOST_SAMPLES = 100_000
-MOST_GENES = 500_000
-MOST_CELLS = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -137,36 +136,6 @@ def variable_genes(carriage: np.ndarray, rarest: int, *, must_vary: bool = True)
     else:
         present, absent = count_carriers(carriage > 0), count_carriers(carriage < 1 - 1e-9)
     return np.flatnonzero((present > rarest) & ((absent > rarest) | (not must_vary)))
-
-
-def count_carriers(carriers: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
-    """Row sums of a boolean matrix, over the columns `among` if given."""
-    bits = np.packbits(carriers, axis=1)
-    if among is not None:
-        bits &= np.packbits(among)
-    return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
-
-
-def require_depth(table: Table) -> None:
-    """A filtered table has lost its depths, and the depth term must not vanish unasked."""
-    if table.strata.stratified and table.is_binary:
-        raise ValueError(
-            "This table holds only 0 and 1, so it has no depth to adjust for. Give the `coverage` "
-            "of the table that it came from, or turn `adjust_depth` off."
-        )
-
-
-def check_limits(table: Table) -> None:
-    n = len(table.sample_ids)
-    if n > MOST_SAMPLES:
-        raise ValueError(f"The table has {n:,} samples, and the limit is {MOST_SAMPLES:,}.")
-    for species, rows in table.strata.rows.items():
-        if len(rows) > MOST_GENES or len(rows) * n > MOST_CELLS:
-            raise ValueError(
-                f"{species} has {len(rows):,} genes in {n:,} samples. The limits for a species "
-                f"are {MOST_GENES:,} genes, and {MOST_CELLS:,} genes × samples. Remove its rarest "
-                "genes first."
-            )
 
 
 def _units(

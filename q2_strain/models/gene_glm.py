@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.results import Result
-from q2_strain.models.gene_data import GeneData, GeneSource, count_carriers
+from q2_strain.models.gene_data import GeneData, GeneSource
 from q2_strain.models.gene_tables import (
     Patterns,
     find_patterns,
@@ -19,6 +19,7 @@ from q2_strain.stats import lineage_test
 from q2_strain.stats.gene_glm import METHODS, GeneTests, fit_linear_genes, fit_logistic_genes
 from q2_strain.stats.kinship import FEWEST_MARKERS, gene_kinship
 from q2_strain.stats.multiple_testing import benjamini_hochberg
+from q2_strain.stats.patterns import count_carriers
 
 SMALLEST_WALD_CELL = 5
 FEWEST_SAMPLES_FOR_LINEAGE = 30

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.study import Study
-from q2_strain.models.gene_data import GeneData, count_carriers
-from q2_strain.stats.patterns import block_sizes, distinct_rows
+from q2_strain.models.gene_data import GeneData
+from q2_strain.stats.patterns import block_sizes, count_carriers, distinct_rows
 
 MOST_GENES_DRAWN = 500
 TENTHS = np.frombuffer(b"0abcdefghi1", dtype=np.uint8)

@@ -11,8 +11,9 @@ from q2_strain.data.table import Table
 from q2_strain.data.tree_folder import SpeciesTree, TreeFolder, write_tree_folder
 from q2_strain.data.trees import Tree
 from q2_strain.models.coverage import Coverage
-from q2_strain.models.gene_data import check_limits, rarest_count, require_depth, variable_genes
+from q2_strain.models.gene_data import rarest_count, variable_genes
 from q2_strain.models.species_loop import FITTED, Skip, SpeciesFit, fit_each_species
+from q2_strain.models.table_checks import check_limits, require_depth
 from q2_strain.stats.gene_trees import gene_tree
 
 FEWEST_TIPS = 4

@@ -23,6 +23,14 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, kind
 
 
+def count_carriers(carriers: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """Row sums of a boolean matrix, over the columns `among` if given."""
+    bits = np.packbits(carriers, axis=1)
+    if among is not None:
+        bits &= np.packbits(among)
+    return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+
+
 def block_sizes(patterns: np.ndarray, copies: np.ndarray, threads: int = 1) -> np.ndarray:
     """For each boolean pattern, the genes with r² > 0.7 to it, counting its own `copies`."""
     count, n = patterns.shape

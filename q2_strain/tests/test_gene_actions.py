@@ -7,7 +7,7 @@ import qiime2
 import statsmodels.api as sm
 from scipy import stats
 
-from q2_strain.models import gene_data
+from q2_strain.models import table_checks
 from q2_strain.simulate import genes as simulate
 from q2_strain.tests import gene_trials
 from q2_strain.tests.artifacts import (
@@ -205,7 +205,7 @@ def test_degenerate_species_are_skipped_or_fitted(strain, cohort):
 
 
 def test_a_table_past_the_limit_is_refused(table, cohort, monkeypatch):
-    monkeypatch.setattr(gene_data, "MOST_GENES", 399)
+    monkeypatch.setattr(table_checks, "MOST_GENES", 399)
     with pytest.raises(ValueError, match="has 400 genes .* limits"):
         fit_genes(table, cohort.metadata)
 

@@ -1,0 +1,29 @@
+"""What a table must be for the gene models to take it."""
+
+from q2_strain.data.table import Table
+
+MOST_SAMPLES = 100_000
+MOST_GENES = 500_000
+MOST_CELLS = 2_000_000_000
+
+
+def require_depth(table: Table) -> None:
+    """A filtered table has lost its depths, and the depth term must not vanish unasked."""
+    if table.strata.stratified and table.is_binary:
+        raise ValueError(
+            "This table holds only 0 and 1, so it has no depth to adjust for. Give the `coverage` "
+            "of the table that it came from, or turn `adjust_depth` off."
+        )
+
+
+def check_limits(table: Table) -> None:
+    n = len(table.sample_ids)
+    if n > MOST_SAMPLES:
+        raise ValueError(f"The table has {n:,} samples, and the limit is {MOST_SAMPLES:,}.")
+    for species, rows in table.strata.rows.items():
+        if len(rows) > MOST_GENES or len(rows) * n > MOST_CELLS:
+            raise ValueError(
+                f"{species} has {len(rows):,} genes in {n:,} samples. The limits for a species "
+                f"are {MOST_GENES:,} genes, and {MOST_CELLS:,} genes × samples. Remove its rarest "
+                "genes first."
+            )
