@@ -35,6 +35,7 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     num_partitions=None,
     random_seed=RANDOM_SEED,
     threads=1,
+    independent=False,
 ):
     action = partial(_safe_to_ship(ctx).get_action, "strain")
     columns = {"outcome": outcome, "case": case, "control": control, "covariates": covariates}
@@ -44,7 +45,7 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     )
     each = {"allow_empty": True, "threads": threads}
     model = {"metadata": metadata, "trim_pattern": trim_pattern, "adjust_depth": adjust_depth}
-    model |= columns | {"threads": threads}
+    model |= columns | {"independent": independent, "threads": threads}
 
     # One part needs neither splitting nor joining, each of which costs a step of provenance.
     is_split = n_parts > 1

@@ -41,6 +41,7 @@ def gene_glm(
     trim_pattern: str = None,
     allow_empty: bool = False,
     threads: int = 1,
+    independent: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.data.study import build_study

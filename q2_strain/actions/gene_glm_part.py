@@ -36,6 +36,7 @@ def gene_glm_part(
     trim_pattern: str = None,
     allow_empty: bool = True,
     threads: int = 1,
+    independent: bool = False,
 ) -> Result:
     return gene_glm.gene_glm(**locals())
 

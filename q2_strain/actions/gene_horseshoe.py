@@ -44,6 +44,7 @@ def gene_horseshoe(
     trim_pattern: str = None,
     random_seed: int = RANDOM_SEED,
     threads: int = 1,
+    independent: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.data.study import build_study

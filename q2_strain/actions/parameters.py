@@ -65,6 +65,11 @@ SHARED: dict[str, Described] = {
         "A column that names each sample's subject, if subjects were sampled more than once. "
         "Each subject then counts once.",
     ),
+    "independent": (
+        Bool,
+        "State that no subject was sampled twice. Without it, a study is refused if a column "
+        "that you did not name ties together samples with the same strains and outcome.",
+    ),
     "species": (List[Str], "The species to fit, as the table names them. By default, all."),
     "species_names": (
         Metadata,

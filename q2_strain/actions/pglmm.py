@@ -47,6 +47,7 @@ def pglmm(
     random_seed: int = RANDOM_SEED,
     allow_empty: bool = False,
     threads: int = 1,
+    independent: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.pglmm.run import fit_lineages

@@ -39,6 +39,7 @@ class Settings:
     save_draws: bool = False
     trim_pattern: str | None = None
     random_seed: int = 1
+    independent: bool = False
 
     def resolved(self, is_binary: bool) -> "Settings":
         default = BINARY_PHYLO_SCALE if is_binary else 1.0
