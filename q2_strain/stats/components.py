@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from q2_strain.stats.positions import chunks
+from q2_strain.stats.row_sums import sum_squares
 from q2_strain.stats.threads import map_threads, sum_threads
 
 MOST_SAMPLES_EXACT = 500
@@ -43,7 +44,7 @@ def leading_components(
         gram = summed(lambda part: part.T @ part)
         total = float(np.trace(gram, dtype=float))
     else:
-        total = float(summed(lambda part: np.vecdot(part, part).sum(dtype=float)))
+        total = float(summed(lambda part: sum_squares(part).sum(dtype=float)))
 
     def times_gram(basis: np.ndarray) -> np.ndarray:
         if n <= MOST_SAMPLES_FOR_GRAM:

@@ -8,6 +8,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft, special
 
+from q2_strain.stats.row_sums import sum_squares
+
 
 def rhat_and_ess(block: np.ndarray) -> np.ndarray:
     """Two rows, for (parameters, chains, draws). They are NaN for a constant."""
@@ -33,7 +35,7 @@ def rhat_and_ess(block: np.ndarray) -> np.ndarray:
 def _variances(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Within chains, and with that between them added."""
     n, means = chains.shape[2], chains.mean(axis=2)
-    within = np.maximum(np.vecdot(chains, chains) - n * means**2, 0).mean(axis=1) / (n - 1)
+    within = np.maximum(sum_squares(chains) - n * means**2, 0).mean(axis=1) / (n - 1)
     return within, within * (n - 1) / n + means.var(axis=1, ddof=1)
 
 

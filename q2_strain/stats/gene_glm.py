@@ -12,6 +12,7 @@ from q2_strain.stats.cholesky import cholesky, inverse_row
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.loops import assign
 from q2_strain.stats.positions import chunks
+from q2_strain.stats.row_sums import sum_squares
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape
 from q2_strain.stats.threads import map_threads
 
@@ -105,7 +106,7 @@ class _Predictors:
         self.rest = genes.astype(float, order="C")
         self.spanned = self.rest @ xt.T / xt.shape[1]
         blas.dgemm(-1, xt.T, self.spanned.T, 1, self.rest.T, overwrite_c=True)
-        scale = np.sqrt(np.vecdot(self.rest, self.rest) / xt.shape[1])
+        scale = np.sqrt(sum_squares(self.rest) / xt.shape[1])
         self.aliased = scale <= 1e-7 * np.linalg.norm(self.spanned, axis=1)
         self.scale = np.where(self.aliased, 1, scale)
 

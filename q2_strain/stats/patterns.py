@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 
 from q2_strain.stats.compiled import kernel
 from q2_strain.stats.positions import chunks
+from q2_strain.stats.row_sums import sum_bits
 from q2_strain.stats.threads import map_threads
 
 BLOCK_R2 = 0.7
@@ -28,7 +29,7 @@ def count_carriers(carriers: np.ndarray, among: np.ndarray | None = None) -> np.
     bits = np.packbits(carriers, axis=1)
     if among is not None:
         bits &= np.packbits(among)
-    return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+    return sum_bits(bits)
 
 
 def block_sizes(patterns: np.ndarray, copies: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -37,7 +38,7 @@ def block_sizes(patterns: np.ndarray, copies: np.ndarray, threads: int = 1) -> n
     bits = np.zeros((count, -(-n // 256) * 32), dtype=np.uint8)
     bits[:, : -(-n // 8)] = np.packbits(patterns, axis=1)
     words = bits.view(np.uint64)
-    carriers = np.bitwise_count(words).sum(axis=1).astype(np.int64)
+    carriers = sum_bits(bits)
     # r² ignores which state is called present, so take the rarer. Patterns of unlike frequency
     # cannot reach the threshold, and sorting lets each skip them.
     everyone = np.zeros(bits.shape[1], dtype=np.uint8)
