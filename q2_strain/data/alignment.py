@@ -36,6 +36,11 @@ def align_samples(
 
     near_miss = _near_miss(data_only, metadata_only, trim_pattern, source, strict=bool(shared))
     if not shared:
+        if source == "the table" and not near_miss:
+            near_miss = (
+                "If the table is the wrong way round, head its file's first column 'sample_id' "
+                "where the rows are samples, or 'Gene' where they are genes, and import it again."
+            )
         raise ValueError(
             f"No id in {source} is in the metadata. There are {some(data_only)} in {source}, "
             f"and {some(metadata_only)} in the metadata. {near_miss}".strip()
@@ -106,7 +111,9 @@ def _near_miss(
     if pairs:
         return (
             f"In {source}, {len(pairs):,} differ from a metadata id only in case or punctuation, "
-            f"such as {pairs[0][0]!r} and {pairs[0][1]!r}. Spell them alike in the metadata."
+            f"or by a leading X or zeros, such as {pairs[0][0]!r} and {pairs[0][1]!r}. Spell them "
+            "alike. R changes ids so unless it reads with check.names = FALSE, and spreadsheets "
+            "drop zeros."
         )
     return ""
 
@@ -144,4 +151,8 @@ def _as_pattern(side: str, text: str) -> str:
 
 
 def _loosely(id_: str) -> str:
+    """What is left of an id whether or not R or a spreadsheet has saved it."""
+    id_ = re.sub(r"^X(?=[\d\W_])", "", id_)
+    if number := re.fullmatch(r"0*(\d+?)(?:\.0)?", id_):
+        return number[1]
     return re.sub(r"[\W_]", "_", id_).casefold()

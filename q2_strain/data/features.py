@@ -10,6 +10,8 @@ import numpy as np
 Texts = Sequence[str] | np.ndarray
 
 SOLE_SPECIES = "species"
+# An annotation and its value, for rows that were 0 and 1 in their own file and so lost no depth.
+MEASURE, PRESENCE = "measure", "presence"
 
 _BOOKKEEPING = re.compile(
     r"(UNMAPPED|READS_UNMAPPED|UNGROUPED|UNINTEGRATED|Uni(Ref|Clust)\d+_unknown)(:|\||$)"

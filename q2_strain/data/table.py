@@ -25,6 +25,11 @@ ROWS = "table rows"
 CELLS_PER_READ = 1 << 20
 # Past this many passes over the file, it is cheaper to regroup it by species once.
 MOST_PASSES = 3
+# The annotations that say what a gene does: Roary's, PIRATE's, PanPhlAn's and anvi'o's.
+_DESCRIPTIONS = (
+    *("Annotation", "consensus_product", "annotation"),
+    *("COG20_FUNCTION", "COG_FUNCTION", "COG24_FUNCTION", "KOfam", "Pfam"),
+)
 
 
 class Table:
@@ -67,6 +72,13 @@ class Table:
         first = self._matrix["data"][:1000]
         rest = (self._read_piece(piece).data for piece in pieces)
         return all(((values == 1) | (values == 0)).all() for values in chain([first], rest))
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        if self._indptr[-1] < len(self.feature_ids) * len(self.sample_ids):
+            return True
+        pieces = self._pieces(np.arange(len(self.feature_ids)))
+        return not all(self._read_piece(piece).data.all() for piece in pieces)
 
     @property
     def annotation_names(self) -> list[str]:
@@ -144,11 +156,7 @@ class Table:
 
     @cached_property
     def _descriptions(self) -> np.ndarray | None:
-        known = [
-            n
-            for n in ("Annotation", "COG20_FUNCTION", "COG_FUNCTION")
-            if n in self.annotation_names
-        ]
+        known = [name for name in _DESCRIPTIONS if name in self.annotation_names]
         return self.annotation(known[0]) if known else None
 
     @cached_property

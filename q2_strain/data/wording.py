@@ -3,6 +3,11 @@
 import difflib
 from collections.abc import Iterable
 
+NO_ZEROS = (
+    "The table has no zeros, so every gene counts as present in every sample. If a pseudocount "
+    "was added, or zeros were replaced, import the table as it was before."
+)
+
 
 def some(values: Iterable[object], most: int = 4, *, quote: bool = True) -> str:
     """The first few values, and how many more there are."""

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.data.features import MEASURE, PRESENCE
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Table
 from q2_strain.models.coverage import Coverage
 from q2_strain.models.gene_data import rarest_count, variable_genes
-from q2_strain.models.table_checks import check_limits
+from q2_strain.models.table_checks import check_limits, never_had_depth, require_zeros
 
 
 def write_presence(
@@ -19,6 +20,8 @@ def write_presence(
 ) -> None:
     """Every sample stays. Where it covers a species poorly, it has none of that one's genes."""
     check_limits(table)
+    require_zeros(table)
+    is_pangenome = table.is_binary and never_had_depth(table)
     calls = Coverage(table, coverage)
     rarest = rarest_count(min_prevalence, len(table.sample_ids))
 
@@ -38,6 +41,9 @@ def write_presence(
             written += len(kept)
             annotations = table.annotations_of(block.rows[kept])
             annotations.pop("species", None)
+            annotations.pop(MEASURE, None)
+            if is_pangenome:
+                annotations[MEASURE] = np.full(len(kept), PRESENCE, dtype=object)
             yield Rows(ids, values, annotations)
         if not written:
             raise ValueError(

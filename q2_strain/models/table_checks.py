@@ -1,6 +1,8 @@
 """What a table must be for the gene models to take it."""
 
+from q2_strain.data.features import MEASURE, PRESENCE
 from q2_strain.data.table import Table
+from q2_strain.data.wording import NO_ZEROS
 
 MOST_SAMPLES = 100_000
 MOST_GENES = 500_000
@@ -9,11 +11,27 @@ MOST_CELLS = 2_000_000_000
 
 def require_depth(table: Table) -> None:
     """A filtered table has lost its depths, and the depth term must not vanish unasked."""
-    if table.strata.stratified and table.is_binary:
+    if table.is_binary and not never_had_depth(table):
         raise ValueError(
             "This table holds only 0 and 1, so it has no depth to adjust for. Give the `coverage` "
             "of the table that it came from, or turn `adjust_depth` off."
         )
+
+
+def never_had_depth(table: Table) -> bool:
+    """Whether a table of 0 and 1 is a pangenome, from one file or from a folder."""
+    if not table.strata.stratified:
+        return True
+    measure = table.annotation(MEASURE)
+    return measure is not None and all(
+        (measure[rows] == PRESENCE).all() for rows in table.strata.rows.values()
+    )
+
+
+def require_zeros(table: Table) -> None:
+    """For whatever takes a gene to be present where its value is above 0."""
+    if not table.has_zeros:
+        raise ValueError(NO_ZEROS)
 
 
 def check_limits(table: Table) -> None:

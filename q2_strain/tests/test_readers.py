@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from q2_strain.data.features import SOLE_SPECIES
-from q2_strain.data.readers import text
+from q2_strain.data.readers import files
 from q2_strain.data.readers.humann import read_humann
 from q2_strain.data.readers.metaphlan import read_metaphlan
 from q2_strain.data.readers.pangenome import read_pangenome
@@ -94,11 +94,11 @@ def test_a_bad_humann_table_is_refused_with_its_place(tmp_path, old, new, messag
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(HUMANN.encode())[:-20], "gzip file is cut off"),
-        (HUMANN.encode("utf-16"), "not UTF-8"),
+        (gzip.compress(HUMANN.encode())[:-20], "file is cut off"),
+        (HUMANN.encode("utf-32"), "not UTF-8"),
         (b"\x89HDF\r\n\x1a\n" + bytes(100), "BIOM file is cut off"),
     ],
-    ids=["gzip", "utf-16", "hdf5"],
+    ids=["gzip", "utf-32", "hdf5"],
 )
 def test_damaged_bytes_are_refused(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
@@ -106,7 +106,7 @@ def test_damaged_bytes_are_refused(tmp_path, content, message):
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(files, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(ValueError, match="Line 7 has over 100 characters"):
         read_text(read_humann, tmp_path, HUMANN + "x" * 1000)
 
@@ -183,7 +183,7 @@ def test_roary_cells_are_presence_and_annotations_are_kept(tmp_path):
     "content",
     [
         "Gene,Non-unique Gene name,Annotation,g1,g2\nx,,kinase,1_a;1_b,\ny,,,,-1_refound_2\n",
-        '"Gene","Non-unique Gene name","g1","g2"\n"x","","a" "b",""\n"y","","","c"',
+        '"Gene","Non-unique Gene name","g1","g2"\n"x","","a1" "b2",""\n"y","","","c3"',
         "\tg1\tg2\nx\t1\t0\ny\t0\t1\n",
         "\tannotation\tg1\tg2\nx\tK001\t1\t0\ny\t\t0\t1\n",
         "gene\tg1\tg2\nx\tTRUE\tFALSE\ny\tFALSE\tTRUE\n",
@@ -208,7 +208,7 @@ def test_anvio_clusters_take_a_function_with_its_own_accession(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (RTAB.replace("\t2\t", "\t0.4\t"), "column '7', holds 0.4"),
+        (RTAB.replace("\t2\t", "\t0.4\t"), "column '7', holds '0.4'"),
         (ROARY.replace('"g2_050"', "NA"), "Line 3 .*column 'g2', holds 'NA'"),
         (ANVIO.replace("\tg2\t", "\t\t"), "Line 4 has no genome_name"),
     ],
@@ -232,7 +232,8 @@ def test_a_folder_takes_species_from_rows_or_file_names(tmp_path):
         "s__V/gene_presence_absence.Rtab": "Gene\tb\nx|y\t1\n",
         ".DS_Store": "\0",
     }
-    assert read_frame(read_species_folder, write_folder(tmp_path, files)).to_dict("index") == {
+    table = read_frame(read_species_folder, write_folder(tmp_path, files))
+    assert table.drop(columns="measure").to_dict("index") == {
         "G1|g__X.s__X_y": {"a": 1.5, "b": 2, "c": 0},
         "G1|g__Z.s__Z_w": {"a": 4, "b": 0, "c": 3},
         "x|y|s__V": {"a": 0, "b": 1, "c": 0},

@@ -1,31 +1,43 @@
 """HUMAnN 2, 3 and 4 tables, as text or BIOM. Every row is kept, under its id as written."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from q2_strain.data.biom_writer import Rows
 from q2_strain.data.readers.biom_file import is_biom, read_biom
+from q2_strain.data.readers.files import SAMPLE_BYTES, open_text
 from q2_strain.data.readers.matrix import read_matrix
-from q2_strain.data.readers.stream import TableStream, checked_sample_ids
+from q2_strain.data.readers.stream import TableStream, checked_sample_ids, is_stratified, turned
 from q2_strain.data.readers.text import open_table
 
 _FIRST_COLUMN = ("# gene family", "# pathway", "#otu id")
 
 
+def read_humann(path: Path) -> TableStream:
+    return require_strata(read_abundances(path))
+
+
 def read_abundances(path: Path) -> TableStream:
     """A table in HUMAnN's layout, stratified or not."""
+    table = open_abundances(path)
+    return replace(table, sample_ids=checked_sample_ids(table.sample_ids, strip_suffix=True))
+
+
+def open_abundances(path: Path, sample_bytes: int = SAMPLE_BYTES) -> TableStream:
+    """The same, with the columns' names as written."""
     if is_biom(path):
         columns, read = read_biom(path)
     else:
-        table = open_table(path, _FIRST_COLUMN)
+        table = open_table(open_text(path, sample_bytes), _FIRST_COLUMN)
         columns, read = table.header[1:], partial(read_matrix, table)
-    return TableStream(checked_sample_ids(columns, strip_suffix=True), read)
+    if is_stratified(columns):
+        return turned(columns, read(), strip_suffix=False)
+    return TableStream(checked_sample_ids(columns), read)
 
 
-def read_humann(path: Path) -> TableStream:
-    table = read_abundances(path)
-
+def require_strata(table: TableStream) -> TableStream:
     def read() -> Iterator[Rows]:
         example, stratified = None, False
         for rows in table.read():
@@ -44,4 +56,4 @@ def read_humann(path: Path) -> TableStream:
                 "one species, put them in a folder and use StrainSpeciesFolderFormat."
             )
 
-    return TableStream(table.sample_ids, read)
+    return replace(table, read=read)

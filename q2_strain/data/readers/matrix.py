@@ -10,18 +10,28 @@ import pyarrow as pa
 from scipy import sparse
 
 from q2_strain.data.biom_writer import Rows
+from q2_strain.data.readers.cells import NUMBER, split
+from q2_strain.data.readers.files import Line
 from q2_strain.data.readers.stream import batches
-from q2_strain.data.readers.text import Line, TextTable, split
+from q2_strain.data.readers.text import TextTable
 
-NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _QUOTED_ID = re.compile(r'"(?:[^"]|"")*"')
+_MOST_CHARACTERS_AT_ONCE = 1 << 26
+_OTHER_MARK = str.maketrans(",.", ".,")
 
 
 def read_matrix(table: TextTable) -> Iterator[Rows]:
     """Every column but the first holds numbers that are finite and not negative."""
+    rows = _read_one_column(table) if len(table.header) == 2 else None
+    if rows is not None:
+        yield rows
+        return
     for batch in batches(table.lines()):
-        rows = _read_plain(table, batch)
-        yield rows if rows is not None else _read_cell_by_cell(table, batch)
+        yield read_batch(table, batch)
+
+
+def read_batch(table: TextTable, batch: Sequence[Line]) -> Rows:
+    return read_plain(table, batch) or _read_cell_by_cell(table, batch)
 
 
 def feature_id(number: int, cell: str) -> str:
@@ -30,19 +40,25 @@ def feature_id(number: int, cell: str) -> str:
     return cell
 
 
-def abundance(number: int, row: str, column: str, cell: str) -> float:
+def place(number: int, row: str, column: str) -> str:
+    return f"Line {number} ({row[:80]!r}), column {column!r},"
+
+
+def abundance(number: int, row: str, column: str, cell: str, decimal_commas: bool) -> float:
     """A cell's value, or an error that says where it is and what is wrong."""
-    if NUMBER.fullmatch(cell) and 0 <= float(cell) < math.inf:
-        return float(cell)
+    text = cell.translate(_OTHER_MARK) if decimal_commas else cell
+    if NUMBER.fullmatch(text) and 0 <= float(text) < math.inf:
+        return float(text)
+    mend = "Give its true value, or remove the row or the column"
     if not cell:
-        problem = "is empty. Write 0 where there is none"
-    elif NUMBER.fullmatch(cell):
+        problem = f"is empty. {mend}"
+    elif NUMBER.fullmatch(text):
         problem = f"holds {cell}. Values must be finite and not negative; undo any log transform"
-    elif NUMBER.fullmatch(cell.replace(",", "")):
-        problem = f"holds {cell[:40]!r}. Write numbers with a decimal point and no commas"
+    elif NUMBER.fullmatch(text.replace(",", "")):
+        problem = f"holds {cell[:40]!r}. Write every number with a decimal point and no commas"
     else:
-        problem = f"holds {cell[:40]!r}, which is not a number. Write 0 where there is none"
-    raise ValueError(f"Line {number} ({row[:80]!r}), column {column!r}, {problem}.")
+        problem = f"holds {cell[:40]!r}, which is not a number. {mend}"
+    raise ValueError(f"{place(number, row, column)} {problem}.")
 
 
 def _read_cell_by_cell(table: TextTable, batch: Sequence[Line]) -> Rows:
@@ -52,11 +68,45 @@ def _read_cell_by_cell(table: TextTable, batch: Sequence[Line]) -> Rows:
         ids.append(feature_id(number, name))
         for column, cell in enumerate(cells):
             if cell != "0":
-                values[row, column] = abundance(number, name, table.header[column + 1], cell)
+                where = number, name, table.header[column + 1]
+                values[row, column] = abundance(*where, cell, table.decimal_commas)
     return Rows(ids, sparse.csr_array(values))
 
 
-def _read_plain(table: TextTable, batch: Sequence[Line]) -> Rows | None:
+def _read_one_column(table: TextTable) -> Rows | None:
+    """One sample's file at once, without a step for each line. Gives up as `read_plain` does."""
+    if table.separator != "\t" or table.skipped_columns or table.decimal_commas:
+        return None
+    with table.file.open() as file:
+        for _ in range(table.header_line):
+            file.readline()
+        text = file.read(_MOST_CHARACTERS_AT_ONCE)
+    if len(text) == _MOST_CHARACTERS_AT_ONCE or "\0" in text:
+        return None
+    text = text.rstrip("\n")
+    characters = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+    breaks = np.flatnonzero(characters <= ord("\n"))
+    starts, tabs = breaks[::2], breaks[1::2]
+    if len(starts) == len(tabs) or (characters[starts] != ord("\n")).any():
+        return None
+    # An id's ends must need no trimming or unquoting.
+    ends = characters[np.concatenate([starts[:-1] + 1, tabs - 1])]
+    if (characters[tabs] != ord("\t")).any() or ((ends <= ord('"')) | (ends > 127)).any():
+        return None
+    try:
+        values = _numbers(characters, tabs + 1, starts[1:])
+    except pa.ArrowInvalid:
+        return None
+    if not ((values >= 0) & (values < np.inf)).all():
+        return None
+    ids = text.replace("\t", "\n").split("\n")[::2]
+    pointers = np.arange(len(ids) + 1, dtype=np.int32)
+    matrix = sparse.csr_array((values, np.zeros(len(ids), np.int32), pointers), (len(ids), 1))
+    matrix.eliminate_zeros()
+    return Rows(ids, matrix)
+
+
+def read_plain(table: TextTable, batch: Sequence[Line]) -> Rows | None:
     """The quick route, which gives up at anything but full rows of bare, valid numbers."""
     separator, width = table.separator, len(table.header) - 1
     ids, bodies = [], []
@@ -68,11 +118,15 @@ def _read_plain(table: TextTable, batch: Sequence[Line]) -> Rows | None:
             if not quoted:
                 return None
             name = split(name, separator)[0]
-        if cut < 0 or not name:
+        if cut < 0 or not name or name.endswith("\\"):
             return None
         ids.append(name)
         bodies.append(line[cut:])
     text = "".join([*bodies, separator]).encode("ascii", "replace")
+    if table.decimal_commas:
+        if separator == ",":
+            return None
+        text = text.translate(bytes.maketrans(b",.", b".,"))
     is_separator = np.frombuffer(text, np.uint8) == ord(separator)
     bounds = pairwise(accumulate(map(len, bodies), initial=0))
     if any(np.count_nonzero(is_separator[start:stop]) != width for start, stop in bounds):
@@ -104,10 +158,14 @@ def _nonzero_cells(text: bytes, is_separator: np.ndarray) -> tuple[np.ndarray, n
     # Between two such cells there are only zeros, of two bytes each.
     zeros_before = (starts - 1 - np.concatenate([[0], stops[:-1]])) >> 1
     places = np.cumsum(zeros_before + 1) - 1
+    return places, _numbers(characters, starts, stops)
+
+
+def _numbers(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     # Arrow reads the text in place: cells and gaps alternate, and the gaps are marked as null.
     offsets = np.column_stack([starts, stops]).astype(np.int32).ravel()
     every_other = b"\x55" * (len(offsets) // 8 + 1)
     buffers = [pa.py_buffer(part) for part in (every_other, offsets, text)]
     cells = pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
     numbers = cells.cast(pa.float64())
-    return places, np.frombuffer(numbers.buffers()[1], np.float64, len(cells))[::2].copy()
+    return np.frombuffer(numbers.buffers()[1], np.float64, len(cells))[::2].copy()

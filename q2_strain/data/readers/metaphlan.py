@@ -1,15 +1,20 @@
 """MetaPhlAn 2, 3 and 4 profiles, single or merged, as one row of proportions a species."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from q2_strain.data.biom_writer import Rows
-from q2_strain.data.readers.matrix import abundance, feature_id
-from q2_strain.data.readers.stream import TableStream, checked_sample_ids
-from q2_strain.data.readers.text import TextTable, open_table, split
+from q2_strain.data.readers.cells import split
+from q2_strain.data.readers.files import SAMPLE_BYTES, TABLE_SUFFIX, open_text
+from q2_strain.data.readers.matrix import abundance, feature_id, read_matrix
+from q2_strain.data.readers.stream import TableStream, checked_sample_ids, turned
+from q2_strain.data.readers.text import TextTable, open_table
 
 _FIRST_COLUMN = ("#clade_name", "clade_name", "id", "# taxonomy")
 _NOT_SAMPLES = {"ncbi_tax_id", "clade_taxid", "additional_species"}
@@ -20,11 +25,23 @@ _MAX_PERCENT = 101
 
 
 def read_metaphlan(path: Path) -> TableStream:
-    table = open_table(path, _FIRST_COLUMN)
+    clades = open_clades(path)
+    samples = checked_sample_ids(clades.sample_ids, strip_suffix=True)
+    return species_of(replace(clades, sample_ids=samples))
+
+
+def open_clades(path: Path, sample_bytes: int = SAMPLE_BYTES) -> TableStream:
+    """The percentages of every rank, under the samples' names as written."""
+    table = open_table(open_text(path, sample_bytes), _FIRST_COLUMN)
+    if any(_SPECIES.fullmatch(name) and "|" in name for name in table.header[1:]):
+        return turned(table.header[1:], read_matrix(table), strip_suffix=False)
     columns, samples = _sample_columns(table)
-    totals: dict[str, sparse.csr_array] = {}
-    strains: dict[str, dict[str, sparse.csr_array]] = {}
+    return TableStream(samples, partial(_read_clades, table, columns))
+
+
+def _read_clades(table: TextTable, columns: list[int]) -> Iterator[Rows]:
     first_line: dict[str, int] = {}
+    rows = []
     for number, line in table.lines():
         cells = split(line, table.separator)
         if cells[0].startswith("#"):
@@ -35,16 +52,30 @@ def read_metaphlan(path: Path) -> TableStream:
         if first_line.setdefault(clade, number) != number:
             raise ValueError(
                 f"The clade {clade!r} is repeated, on lines {first_line[clade]} and {number}. "
-                "Join profiles with merge_metaphlan_tables.py."
+                "Put the profiles in a folder, and import it as StrainMetaphlanFolderFormat."
             )
-        values = [abundance(number, clade, table.header[i], cells[i]) for i in columns]
-        if found := _SPECIES.fullmatch(clade):
-            row = sparse.csr_array(np.array([values]))
-            of_species = strains.setdefault(found["species"], {})
-            if found["strain"]:
-                of_species[found["strain"]] = row
-            else:
-                totals[clade] = row
+        values = [
+            abundance(number, clade, table.header[i], cells[i], table.decimal_commas)
+            for i in columns
+        ]
+        rows.append(np.array(values))
+    if rows:
+        yield Rows(list(first_line), sparse.csr_array(np.array(rows)))
+
+
+def species_of(clades: TableStream) -> TableStream:
+    """One row of proportions for each species, with its SGBs."""
+    totals: dict[str, sparse.csr_array] = {}
+    strains: dict[str, dict[str, sparse.csr_array]] = {}
+    for chunk in clades.read():
+        for position, clade in enumerate(chunk.ids):
+            if found := _SPECIES.fullmatch(clade):
+                row = chunk.values[position : position + 1]
+                of_species = strains.setdefault(found["species"], {})
+                if found["strain"]:
+                    of_species[found["strain"]] = row
+                else:
+                    totals[clade] = row
     if not strains:
         raise ValueError(
             "No row is a species, as in 'k__Bacteria|...|s__Escherichia_coli'. "
@@ -54,12 +85,12 @@ def read_metaphlan(path: Path) -> TableStream:
     percent = sparse.vstack(
         [totals[name] if name in totals else sum(parts.values()) for name, parts in strains.items()]
     )
-    _refuse_other_units(percent.sum(axis=0), samples)
+    _refuse_other_units(percent.sum(axis=0), clades.sample_ids)
     sgbs = [
         ",".join(s for s in parts if s.startswith(("SGB", "EUK"))) for parts in strains.values()
     ]
     rows = Rows(list(strains), percent / 100, {"sgb": sgbs})
-    return TableStream(samples, lambda: iter([rows]))
+    return replace(clades, read=lambda: iter([rows]))
 
 
 def _sample_columns(table: TextTable) -> tuple[list[int], list[str]]:
@@ -72,8 +103,8 @@ def _sample_columns(table: TextTable) -> tuple[list[int], list[str]]:
         columns = [i for i, name in enumerate(names) if i and name not in _NOT_SAMPLES]
         samples = [table.header[i] for i in columns]
     if len(samples) == 1 and _UNNAMED_SAMPLE.fullmatch(samples[0]):
-        samples = [re.sub(r"(?<=.)(\.(tsv|txt|csv))?(\.gz)?$", "", table.path.name)]
-    return columns, checked_sample_ids(samples, strip_suffix=True)
+        samples = [re.sub(rf"(?<=.){TABLE_SUFFIX}$", "", table.file.path.name)]
+    return columns, checked_sample_ids(samples)
 
 
 def _refuse_other_units(sums: np.ndarray, samples: list[str]) -> None:

@@ -1,8 +1,9 @@
-"""Gene presence from Roary, Panaroo, PPanGGOLiN, PanPhlAn and anvi'o, with their annotations."""
+"""Gene presence from Roary, Panaroo, PPanGGOLiN, PIRATE, PanPhlAn and anvi'o, with annotations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,110 +12,110 @@ from scipy import sparse
 from q2_strain.data.biom_writer import Rows
 from q2_strain.data.features import SOLE_SPECIES
 from q2_strain.data.readers import anvio
-from q2_strain.data.readers.matrix import NUMBER, abundance, feature_id, read_matrix
+from q2_strain.data.readers.cells import split
+from q2_strain.data.readers.files import Line, open_text
+from q2_strain.data.readers.headings import names_genomes, names_samples
+from q2_strain.data.readers.matrix import feature_id, read_plain
+from q2_strain.data.readers.pangenome_columns import Columns, find_columns
+from q2_strain.data.readers.presence import CellReader
 from q2_strain.data.readers.stream import (
     TableStream,
     batches,
     checked_sample_ids,
     is_stratified,
-    refuse_cells,
+    turned,
 )
-from q2_strain.data.readers.text import MISSING_WORDS, Line, TextTable, open_table
+from q2_strain.data.readers.text import TextTable, open_table
 
-_ANNOTATIONS = {
-    "non-unique gene name",
-    "annotation",
-    "no. isolates",
-    "no. sequences",
-    "avg sequences per isolate",
-    "genome fragment",
-    "order within fragment",
-    "accessory fragment",
-    "accessory order with fragment",
-    "qc",
-    "min group size nuc",
-    "max group size nuc",
-    "avg group size nuc",
-    "inference",
-}
-_WORDS = {"true": 1.0, "false": 0.0}
-_NO_LOCUS = {"", "-", "0", "0.0", "false"}
+_SAMPLED_CELLS = 100_000
 
 
 def read_pangenome(path: Path) -> TableStream:
     """One species' genes, unless their ids end in a species as HUMAnN's do."""
-    table = read_gene_counts(path)
+    table = read_genes(open_table(open_text(path)), is_presence=True)
 
     def read() -> Iterator[Rows]:
         stratified = None
         for rows in table.read():
-            _refuse_fractions(rows, table.sample_ids)
             stratified = is_stratified(rows.ids) if stratified is None else stratified
             # A gene's own name may hold a bar, so the species is stated apart from the id.
             species = {} if stratified else {"species": [SOLE_SPECIES] * len(rows.ids)}
-            yield Rows(rows.ids, rows.values > 0, {**rows.metadata, **species})
+            yield replace(rows, metadata={**rows.metadata, **species})
 
     return TableStream(table.sample_ids, read)
 
 
-def read_gene_counts(path: Path, strip_suffix: bool = False) -> TableStream:
-    """Numbers as written, and 1 for a cell that is TRUE or holds locus tags."""
-    table = open_table(path)
+def read_genes(table: TextTable, *, is_presence: bool, strip_suffix: bool = False) -> TableStream:
+    """0 and 1 if `is_presence` or the layout says so, and else numbers as written."""
     if anvio.is_summary(table):
         return anvio.read_summary(table)
-    names = [name.lower() for name in table.header]
-    genomes = [i for i, name in enumerate(names) if i and name not in _ANNOTATIONS]
-    ids = checked_sample_ids([table.header[i] for i in genomes], strip_suffix)
-    annotated = len(genomes) < len(names) - 1
-    first_line = islice(table.lines(), 1)
-    first_cells = [cells[i] for cells in starmap(table.cells, first_line) for i in genomes]
-    words = any(cell.lower() in _WORDS for cell in first_cells)
-    if not annotated and not words:
-        return TableStream(ids, partial(read_matrix, table))
-    loci = "non-unique gene name" in names or not (
-        words or all(NUMBER.fullmatch(cell) for cell in first_cells)
-    )
-    read = partial(_read_annotated, table, genomes, _has_locus if loci else _count)
-    return TableStream(ids, lambda: map(read, batches(table.lines())))
-
-
-def _read_annotated(
-    table: TextTable,
-    genomes: list[int],
-    value: Callable[[int, str, str, str], float],
-    batch: Sequence[Line],
-) -> Rows:
-    others = sorted(set(range(1, len(table.header))) - set(genomes))
-    annotations: dict[int, list[str]] = {i: [] for i in others}
-    ids, values = [], np.empty((len(batch), len(genomes)))
-    for row, (number, line) in enumerate(batch):
-        cells = table.cells(number, line)
-        ids.append(feature_id(number, cells[0]))
-        values[row] = [value(number, cells[0], table.header[i], cells[i]) for i in genomes]
-        for i in others:
-            annotations[i].append(cells[i])
-    return Rows(ids, sparse.csr_array(values), {table.header[i]: annotations[i] for i in others})
-
-
-def _count(number: int, gene: str, genome: str, cell: str) -> float:
-    word = _WORDS.get(cell.lower())
-    return abundance(number, gene, genome, cell) if word is None else word
-
-
-def _has_locus(number: int, gene: str, genome: str, cell: str) -> float:
-    text = cell.lower()
-    if text in MISSING_WORDS:
+    sample = islice(table.lines(), max(20, min(500, _SAMPLED_CELLS // len(table.header))))
+    columns = find_columns(table, [_cells(table, *line) for line in sample])
+    columns = replace(columns, is_presence=is_presence or columns.is_presence)
+    names = [table.header[i] for i in columns.genomes]
+    read = partial(_read_rows, table, columns)
+    if not _has_samples_in_rows(table):
+        return TableStream(checked_sample_ids(names, strip_suffix), read)
+    if columns.annotations:
         raise ValueError(
-            f"Line {number} ({gene[:80]!r}), column {genome!r}, holds {cell!r}, which is no locus "
-            "tag. Leave the cell empty where a genome lacks the gene."
+            f"The heading {table.header[0]!r} says that the rows are samples, but the column "
+            f"{table.header[columns.annotations[0]]!r} is no gene. Remove it, or if the rows are "
+            "genes, head the first column 'Gene'."
         )
-    return text not in _NO_LOCUS
+    return turned(names, read(), strip_suffix)
 
 
-def _refuse_fractions(rows: Rows, genomes: list[str]) -> None:
-    refuse_cells(
-        rows,
-        genomes,
-        rows.values.data % 1 != 0,
-        "A pangenome holds 0, 1 or a number of copies. Import abundances as StrainHumannFormat.",
-    )
+def _has_samples_in_rows(table: TextTable) -> bool:
+    corner = table.header[0]
+    if is_stratified(row[0] for row in table.first_rows):
+        return False
+    # After a #, as in bioBakery's `#SampleID`, it labels the header and not the column.
+    is_labelled = (names_samples(corner) or names_genomes(corner)) and corner[0] not in "#X"
+    return is_labelled or is_stratified(table.header[1:])
+
+
+def _cells(table: TextTable, number: int, line: str) -> list[str]:
+    cells = split(line, table.separator)
+    # PanPhlAn writes a separator too many after a missing annotation.
+    is_long = any(cells[len(table.header) :])
+    if is_long and cells[1:3] == ["NA", ""] and table.header[1] == "annotation":
+        cells[1:3] = [""]
+    return table.fit(number, cells)
+
+
+def _read_rows(table: TextTable, columns: Columns) -> Iterator[Rows]:
+    reader = CellReader(columns.has_tags, columns.is_presence, table.decimal_commas)
+    is_bare = not columns.annotations and not columns.has_tags
+    for batch in batches(table.lines()):
+        rows = read_plain(table, batch) if is_bare else None
+        if rows is None:
+            rows = _read_cell_by_cell(table, columns, reader, batch)
+        else:
+            # The reader need only meet one zero and one fraction, if there are any.
+            _read_cell_by_cell(table, columns, reader, [batch[i] for i in _telling_rows(rows)])
+        yield replace(rows, values=rows.values > 0) if columns.is_presence else rows
+    reader.finish()
+
+
+def _telling_rows(rows: Rows) -> list[int]:
+    values = rows.values
+    with_zero = np.flatnonzero(np.diff(values.indptr) < values.shape[1])[:1]
+    fraction = np.flatnonzero(values.data != np.floor(values.data))[:1]
+    return sorted({*with_zero, *(np.searchsorted(values.indptr, fraction, side="right") - 1)})
+
+
+def _read_cell_by_cell(
+    table: TextTable, columns: Columns, reader: CellReader, batch: Sequence[Line]
+) -> Rows:
+    header, value = table.header, reader.value
+    annotations: dict[int, list[str]] = {i: [] for i in columns.annotations}
+    ids, values = [], np.empty((len(batch), len(columns.genomes)))
+    for row, (number, line) in enumerate(batch):
+        cells = _cells(table, number, line)
+        gene = feature_id(number, cells[columns.key])
+        ids.append(gene)
+        values[row] = [value(number, gene, header[i], cells[i]) for i in columns.genomes]
+        for i, texts in annotations.items():
+            texts.append(cells[i])
+    named = {header[i] or f"column_{i + 1}": texts for i, texts in annotations.items()}
+    return Rows(ids, sparse.csr_array(values), named)

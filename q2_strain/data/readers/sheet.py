@@ -4,37 +4,38 @@ import csv
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from q2_strain.data.readers.matrix import NUMBER
-from q2_strain.data.readers.text import (
-    MISSING_WORDS,
-    TextTable,
-    open_table,
-    read_lines,
-    refuse_repeats,
-    refuse_total,
+from q2_strain.data.readers import checkm
+from q2_strain.data.readers.cells import (
+    NUMBER,
+    THOUSANDS,
+    has_decimal_commas,
+    is_given,
+    is_value,
+    with_doubled_quotes,
 )
+from q2_strain.data.readers.files import open_text
+from q2_strain.data.readers.header import is_an_id
+from q2_strain.data.readers.headings import is_unnamed, names_samples, names_sheet_ids
+from q2_strain.data.readers.text import TextTable, open_sheet, refuse_repeats, refuse_total
 
-_SAMPLE_ID = re.compile(r"#?sample[ ._-]?(id|name)?", re.IGNORECASE)
-_OTHER_ID = re.compile(
-    r"#?(user_genome|genome|bin|mag|isolate|feature|otu)[ ._-]?(id|name)?|id|name|layers",
-    re.IGNORECASE,
-)
 # QIIME 2 allows these headings for the id column alone.
 _RESERVED = re.compile(r"(?i:((sample|feature)[ -]?)?id)|#(Sample|OTU) ?ID|sample_name")
 _TYPES_ROW = "#q2:types"
 _CODE = re.compile(r"0\d+|\d{16,}")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_sheet(path: Path) -> pd.DataFrame:
     """Columns of floats or text, with NaN where a value is missing, under an index named `id`."""
-    table = open_table(path)
+    table = open_sheet(checkm.with_tabs(open_text(path, sample_bytes=-1)))
+    if is_an_id(table.header[0], [row[0] for row in table.first_rows]):  # there is no header
+        width = max(map(len, [table.header, *table.first_rows]))
+        table = replace(table, header=[""] * width, header_line=table.header_line - 1)
     rows, lines, declared = [], [], [""] * len(table.header)
     for number, cells in _records(table):
         if cells[0] == _TYPES_ROW:
@@ -53,7 +54,7 @@ def read_sheet(path: Path) -> pd.DataFrame:
     names = [_column_name(table.header[i], i) for i in kept]
     refuse_repeats(names, "column name")
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
-    commas = table.separator == ";" and any(_has_decimal_commas(columns[i]) for i in kept)
+    commas = table.separator == ";" and any(has_decimal_commas(columns[i]) for i in kept)
     values = {
         name: _typed(name, columns[i], declared[i].lower(), commas)
         for name, i in zip(names, kept, strict=True)
@@ -64,7 +65,8 @@ def read_sheet(path: Path) -> pd.DataFrame:
 
 def _records(table: TextTable) -> Iterator[tuple[int, list[str]]]:
     """The rows but for blanks and comments. A quoted cell may span lines, as spreadsheets allow."""
-    lines = (line + "\n" for _, line in islice(read_lines(table.path), table.header_line, None))
+    below = islice(table.file.lines(), table.header_line, None)
+    lines = (with_doubled_quotes(line, table.separator) + "\n" for _, line in below)
     reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
     number = table.header_line + 1
     try:
@@ -82,16 +84,21 @@ def _records(table: TextTable) -> Iterator[tuple[int, list[str]]]:
 
 def _id_column(header: list[str], columns: list[list[str]]) -> int:
     """The first column, unless another is headed as an id and it is not."""
-    row_numbers = all(cell.isdigit() for cell in columns[0])
-    if _SAMPLE_ID.fullmatch(header[0]) or _OTHER_ID.fullmatch(header[0]):
-        return 0
-    if not header[0] and not row_numbers:
-        return 0
+    first = next((i for i, cells in enumerate(columns) if header[i] or any(cells)), 0)
+    row_numbers = is_unnamed(header[first]) and all(cell.isdigit() for cell in columns[first])
+    if names_sheet_ids(header[first]) or not (header[first] or row_numbers):
+        return first
     headed = [
-        i for id_ in (_SAMPLE_ID, _OTHER_ID) for i, n in enumerate(header) if id_.fullmatch(n)
+        i for is_id in (names_samples, names_sheet_ids) for i, n in enumerate(header) if is_id(n)
     ]
-    unique = [i for i in (*headed, 0) if len(set(columns[i])) == len(columns[i])]
-    return (unique or headed or [0])[0]
+    if row_numbers and _counts_rows(columns[first]) and header[first + 1 :] and header[first + 1]:
+        headed += [first + 1] * all(is_given(c) and not is_value(c) for c in columns[first + 1])
+    unique = [i for i in (*headed, first) if len(set(columns[i])) == len(columns[i])]
+    return (unique or headed or [first])[0]
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
 
 
 def _check_ids(ids: list[str], lines: list[int], heading: str) -> None:
@@ -118,14 +125,14 @@ def _column_name(name: str, position: int) -> str:
 
 
 def _typed(name: str, cells: list[str], declared: str, decimal_commas: bool) -> pd.Series:
-    given = _given(cells)
+    given = list(filter(is_given, cells))
     numbers = [cell.replace(",", ".") for cell in given] if decimal_commas else given
     numeric = all(NUMBER.fullmatch(cell) and math.isfinite(float(cell)) for cell in numbers)
     # As numbers, 007 would become 7 and a long barcode would lose digits.
     codes = declared != "numeric" and any(map(_CODE.fullmatch, given))
     if not given or not numeric or codes or declared == "categorical":
         return pd.Series([cell or math.nan for cell in cells], dtype=object)
-    grouped = [cell for cell in given if "." in cell and _THOUSANDS.fullmatch(cell)]
+    grouped = [cell for cell in given if "." in cell and THOUSANDS.fullmatch(cell)]
     if decimal_commas and grouped:
         raise ValueError(
             f"In column {name!r}, the point of {grouped[0]} may mark decimals or thousands, since "
@@ -133,15 +140,3 @@ def _typed(name: str, cells: list[str], declared: str, decimal_commas: bool) -> 
         )
     value = dict(zip(given, map(float, numbers), strict=True))
     return pd.Series([value.get(cell) for cell in cells], dtype=float)
-
-
-def _given(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell and cell.lower() not in MISSING_WORDS]
-
-
-def _has_decimal_commas(cells: list[str]) -> bool:
-    """Whether these are numbers, one of them with a comma that cannot mark thousands."""
-    given = _given(cells)
-    return all(map(_DECIMAL_COMMA.fullmatch, given)) and any(
-        "," in cell and not _THOUSANDS.fullmatch(cell) for cell in given
-    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from q2_strain.data.biom_writer import Rows
 from q2_strain.data.readers.text import refuse_repeats, refuse_total
@@ -13,10 +14,13 @@ CHUNK_CHARACTERS = 1 << 20
 
 _STRATUM = re.compile(r"\|(?:unclassified|[gst]__[^|]*)$")
 
+# R turns the dashes into dots.
 _TOOL_SUFFIX = re.compile(
-    r"(?<=.)(?:_Abundance(?:-RPKs)?(?:-CPM|-RELAB)?|_taxonomic_profile|\.metaphlan"
-    r"|_metaphlan_bugs_list|(?:_1)?_metaphlan_profile)$"
+    r"(?<=.)(?:(?:_Abundance(?:[-.]RPKs)?)?[-.](?:CPM|RELAB)|_Abundance(?:[-.]RPKs)?"
+    r"|_taxonomic_profile|[._]metaphlan(?:_bugs_list|_profile)?)$"
 )
+# HUMAnN 4 numbers its outputs, and MetaPhlAn's is the first.
+_NUMBERED_SUFFIX = re.compile(r"(?<=.)_1_metaphlan(?:_profile)?$")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class TableStream:
 
     sample_ids: list[str]
     read: Callable[[], Iterator[Rows]]
+    notes: tuple[str, ...] = ()  # what the user should know about the import
 
     def checked_rows(self) -> Iterator[Rows]:
         """The rows, then an error if there were none or an id came twice."""
@@ -59,9 +64,31 @@ def checked_sample_ids(columns: Sequence[str], strip_suffix: bool = False) -> li
         raise ValueError(
             f"Sample column {columns.index('') + 1} has no name. Name it, or remove the column."
         )
-    ids = [_TOOL_SUFFIX.sub("", name) if strip_suffix else name for name in columns]
+    if columns[-1].lower() in ("total", "totals", "grand total"):
+        raise ValueError(f"The last column, {columns[-1]!r}, looks like a sum. Remove it.")
+    ids = without_suffixes(columns) if strip_suffix else list(columns)
     refuse_repeats(ids, "sample id")
     return ids
+
+
+def without_suffixes(columns: Sequence[str]) -> list[str]:
+    """A `_1` that only some columns have is part of their ids, such as a first visit."""
+    suffix = _NUMBERED_SUFFIX if all(map(_NUMBERED_SUFFIX.search, columns)) else _TOOL_SUFFIX
+    return [suffix.sub("", name) for name in columns]
+
+
+def turned(features: list[str], chunks: Iterable[Rows], strip_suffix: bool) -> TableStream:
+    """A table whose rows are samples, the right way round. It is held in memory."""
+    if "" in features:
+        raise ValueError(f"Column {features.index('') + 2} has no name. Name it, or remove it.")
+    refuse_repeats(features, "feature id")
+    parts = list(chunks)
+    if not parts:
+        raise ValueError("The table has a header but no rows.")
+    samples = [name for part in parts for name in part.ids]
+    refuse_total(samples[-1])
+    rows = Rows(features, sparse.csr_array(sparse.vstack([part.values for part in parts]).T))
+    return TableStream(checked_sample_ids(samples, strip_suffix), lambda: iter([rows]))
 
 
 def batches(lines: Iterable[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:

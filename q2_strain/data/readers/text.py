@@ -1,63 +1,17 @@
 """Delimited text as tools, people and spreadsheets save it."""
 
-import csv
-import gzip
-import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
-MAX_LINE_CHARACTERS = 50_000_000
-_SEPARATORS = "\t;,"
+from q2_strain.data.readers.cells import has_decimal_commas, is_blank, is_given, is_value, split
+from q2_strain.data.readers.files import Line, TextFile
+from q2_strain.data.readers.header import find_header
+from q2_strain.data.readers.headings import is_unnamed, names_ids, plain
+
 _HEAD_LINES = 40
-_QUOTED = re.compile('"[^"]*"')
-
-MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "none", "null"})
-
-Line = tuple[int, str]
-"""A line's number in its file, and its text."""
-
-
-def read_lines(path: Path) -> Iterator[Line]:
-    """The lines of a plain or gzipped UTF-8 file, without their endings."""
-    with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
-    number = 0
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as text:
-            while line := text.readline(MAX_LINE_CHARACTERS):
-                number += 1
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise ValueError(f"Line {number} has over {len(line):,} characters.")
-                if "\0" in line:
-                    raise UnicodeError
-                yield number, line.removesuffix("\n")
-    except UnicodeError:
-        raise ValueError(
-            "The file is not UTF-8 text. Save it as tab- or comma-separated text in UTF-8."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise ValueError(
-            f"The gzip file is cut off or damaged after line {number}. Copy or compress it again."
-        ) from None
-
-
-def split(line: str, separator: str) -> list[str]:
-    """A line's cells. Line by line, so that a stray quote cannot swallow the rows below it."""
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(separator)]
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise ValueError(f"Cannot split the line that starts {line[:40]!r}: {error}.") from None
-    return [cell.strip() for cell in cells]
-
-
-def is_blank(line: str) -> bool:
-    return not line.lstrip(' \t;,"')
 
 
 def refuse_repeats(names: Sequence[str], what: str) -> None:
@@ -75,15 +29,26 @@ def refuse_total(last_id: str) -> None:
 class TextTable:
     """A file's header, the cells of the titles and comments above it, and the rows below."""
 
-    path: Path
+    file: TextFile
     separator: str
     header: list[str]
     header_line: int
     preamble: list[list[str]]
+    first_rows: list[list[str]]
+    skipped_columns: int = 0  # row numbers, which `header` and `lines` leave out
+
+    @cached_property
+    def decimal_commas(self) -> bool:
+        """Whether a table of numbers is from a spreadsheet whose decimal mark is the comma."""
+        numbers = [cell for row in self.first_rows for cell in row[1:] if is_value(cell)]
+        return has_decimal_commas(numbers)
 
     def lines(self) -> Iterator[Line]:
-        below = islice(read_lines(self.path), self.header_line, None)
-        return ((number, line) for number, line in below if not is_blank(line))
+        below = islice(self.file.lines(), self.header_line, None)
+        lines = ((number, line) for number, line in below if not is_blank(line))
+        if not self.skipped_columns:
+            return lines
+        return ((n, line.split(self.separator, self.skipped_columns)[-1]) for n, line in lines)
 
     def cells(self, number: int, line: str) -> list[str]:
         """A row's cells, one for each column."""
@@ -106,41 +71,46 @@ class TextTable:
         return cells[:width]
 
 
-def open_table(path: Path, first_column: Sequence[str] = ()) -> TextTable:
-    """Find the separator and the header.
-
-    The header is the line that starts with one of `first_column`, if any does. Else it is the
-    first with more than a title's one cell, leaving aside comments that another header follows.
-    """
-    filled = (line for line in read_lines(path) if not is_blank(line[1]))
-    head = list(islice(filled, _HEAD_LINES))
+def open_sheet(file: TextFile, first_column: Sequence[str] = ()) -> TextTable:
+    """Every column, as written. `first_column` has the headings that a tool starts with."""
+    head = list(islice((line for line in file.lines() if not is_blank(line[1])), _HEAD_LINES))
     if not head:
         raise ValueError("The file is empty.")
-    separator = max(_SEPARATORS, key=lambda mark: _agreement(head, mark))
-    rows = [_without_padding(split(line, separator)) for _, line in head]
-    wide = [i for i, cells in enumerate(rows) if len(cells) > 1]
-    if not wide:
-        raise ValueError(
-            "No line has two columns. Separate the columns with tabs, commas or semicolons."
+    found = find_header(head, first_column)
+    return TextTable(
+        file, found.separator, found.names, found.line, found.preamble, found.first_rows
+    )
+
+
+def open_table(file: TextFile, first_column: Sequence[str] = ()) -> TextTable:
+    """The columns from the ids on, without the row numbers that R and pandas put before them."""
+    table = open_sheet(file, first_column)
+    # A column that is empty from the header down is the margin of a spreadsheet.
+    while _starts_with_row_numbers(table) or not any(_first_column(table) + table.header[:1]):
+        table = replace(
+            table,
+            header=table.header[1:],
+            first_rows=[row[1:] for row in table.first_rows if row[1:]],
+            skipped_columns=table.skipped_columns + 1,
         )
-    named = [i for i in wide if rows[i][0].lower() in first_column]
-    typical_width = Counter(len(rows[i]) for i in reversed(wide)).most_common(1)[0][0]
-    uncommented = [
-        i for i in wide if not (rows[i][0].startswith("#") and 2 * len(rows[i]) < typical_width)
-    ]
-    at = (named or uncommented)[0]
-    return TextTable(path, separator, rows[at], head[at][0], rows[:at])
+    return table
 
 
-def _agreement(head: list[Line], separator: str) -> int:
-    """How many lines the separator cuts into the same number of cells."""
-    widths = Counter(_QUOTED.sub("", line).count(separator) for _, line in head)
-    del widths[0]
-    # Tabs are never punctuation, so they count even where the rows are ragged.
-    return widths.total() if separator == "\t" else max(widths.values(), default=0)
+def _first_column(table: TextTable) -> list[str]:
+    return [row[0] for row in table.first_rows]
 
 
-def _without_padding(cells: list[str]) -> list[str]:
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _starts_with_row_numbers(table: TextTable) -> bool:
+    """Genes may be numbered too, so the next column must be one of ids."""
+    header, rows = table.header, table.first_rows
+    if len(header) < 3 or not is_unnamed(header[0]) or not rows:
+        return False
+    if not all(row[0].isdigit() and row[1:] for row in rows):
+        return False
+    if names_ids(header[1]) or (is_unnamed(header[1]) and header[1] not in ("X", "V1")):
+        return True
+    following = [row[1] for row in rows]
+    if header[1] == "X" and following == _first_column(table):  # saved twice by R
+        return True
+    are_names = all(is_given(cell) and not is_value(cell) for cell in following)
+    return are_names and len(set(following)) == len(rows) and plain(header[1]) != "annotation"
