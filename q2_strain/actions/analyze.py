@@ -13,7 +13,7 @@ from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_genes, example_metadata, run_example
 from q2_strain.actions.parameters import ALPHA, MIN_PREVALENCE, RANDOM_SEED, signature
 from q2_strain.types.results import StrainCoverage, StrainGeneEffects, StrainLineageFit
-from q2_strain.types.trees import StrainTrees
+from q2_strain.types.trees import ANY_TREES
 
 
 def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeline's annotations
@@ -118,9 +118,12 @@ def example(use: Any) -> None:
 
 
 def register(plugin: Plugin) -> None:
-    trees_help = "StrainPhlAn's trees. A species without one gets a tree from its gene content."
+    trees_help = (
+        "StrainPhlAn's trees, or one Phylogeny for a table of one species. A species without one "
+        "gets a tree from its gene content."
+    )
     plugin.pipelines.register_function(
-        **signature(analyze, trees=(StrainTrees, trees_help)),
+        **signature(analyze, trees=(ANY_TREES, trees_help)),
         outputs=[
             ("coverage", SampleData[StrainCoverage]),
             ("effects", FeatureData[StrainGeneEffects]),

@@ -1,6 +1,5 @@
 """The `split-table` and `split-trees` actions."""
 
-from pathlib import Path
 from typing import Any
 
 import qiime2
@@ -20,7 +19,8 @@ from q2_strain.actions.examples import (
     run_example,
 )
 from q2_strain.actions.parameters import SHARED, resolve_threads, signature
-from q2_strain.types.trees import StrainTrees, StrainTreesDirectoryFormat
+from q2_strain.data.phylogenies import Phylogenies
+from q2_strain.types.trees import ANY_TREES, StrainTrees, StrainTreesDirectoryFormat
 
 
 def split_table(
@@ -38,17 +38,16 @@ def split_table(
 
 
 def split_trees(
-    trees: StrainTreesDirectoryFormat,
+    trees: Phylogenies,
     tables: BIOMV210Format,
     species_names: qiime2.Metadata = None,
 ) -> StrainTreesDirectoryFormat:
     from q2_strain.data.partitions import write_tree_partitions
     from q2_strain.data.table import Table
-    from q2_strain.data.tree_folder import TreeFolder
 
     parts: Any = {key: StrainTreesDirectoryFormat() for key in tables.keys()}  # noqa: SIM118
     write_tree_partitions(
-        TreeFolder(Path(str(trees))),
+        trees,
         [Table(str(table)).species for table in tables.values()],
         species_names.to_dataframe() if species_names else None,
         [part.path for part in parts.values()],
@@ -82,7 +81,7 @@ def register(plugin: Plugin) -> None:
     plugin.methods.register_function(
         **signature(
             split_trees,
-            trees=(StrainTrees, "A tree for each of some species."),
+            trees=(ANY_TREES, "A tree for each of some species, or that of a table's only one."),
             tables=(Collection[table_type], "The parts of a table, from split-table."),
         ),
         outputs=[("parts", Collection[StrainTrees])],

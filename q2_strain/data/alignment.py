@@ -152,7 +152,5 @@ def _as_pattern(side: str, text: str) -> str:
 
 def _loosely(id_: str) -> str:
     """What is left of an id whether or not R or a spreadsheet has saved it."""
-    id_ = re.sub(r"^X(?=[\d\W_])", "", id_)
-    if number := re.fullmatch(r"0*(\d+?)(?:\.0)?", id_):
-        return number[1]
-    return re.sub(r"[\W_]", "_", id_).casefold()
+    id_ = re.sub(r"[\W_]", "_", re.sub(r"^X(?=[\d\W_])", "", id_)).casefold()
+    return id_.lstrip("0") if id_.isdigit() else id_

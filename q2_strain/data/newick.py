@@ -3,10 +3,13 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from q2_strain.data.encoding import encoding_of
+from q2_strain.data.nexus import extract_tree, is_nexus
 from q2_strain.data.trees import MAX_TIPS, Tree
 
 _TOKEN = re.compile(
@@ -27,14 +30,16 @@ def looks_like_newick(text: str) -> bool:
 
 
 def read_newick(path: Path, source: str | None = None) -> Tree:
-    """Read a file's one tree. `source` is what errors call it."""
+    """Read the one tree of a Newick or NEXUS file. `source` is what errors call it."""
     try:
-        return parse_newick(path.read_text(encoding="utf-8-sig"))
+        with path.open("rb") as file:
+            text = path.read_text(encoding=encoding_of(file))
+        return parse_newick(*extract_tree(text)) if is_nexus(text) else parse_newick(text)
     except ValueError as error:
         raise ValueError(f"Cannot read {source or path.name}: {error}") from None
 
 
-def parse_newick(text: str) -> Tree:
+def parse_newick(text: str, translation: Mapping[str, str] | None = None) -> Tree:
     """Parse one tree. Comments and the labels of inner nodes are ignored."""
     if not looks_like_newick(text):
         raise ValueError("it is not a Newick tree, which starts with '('. Save the tree as Newick.")
@@ -43,6 +48,8 @@ def parse_newick(text: str) -> Tree:
     tips = [node for node in range(len(parent)) if node not in inner]
     length[0] = 0.0
     names = tuple(labels.get(tip, "") for tip in tips)
+    if translation:
+        names = tuple(translation.get(name, name) for name in names)
     tree = Tree(np.array(parent), np.array(length), names)
     _check_names(tree)
     _check_lengths(tree)

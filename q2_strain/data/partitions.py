@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from scipy import sparse
 
 from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.features import SOLE_SPECIES
+from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.species_names import match_species
 from q2_strain.data.table import Table
-from q2_strain.data.tree_folder import TreeFolder, write_tree_folder
+from q2_strain.data.tree_folder import SpeciesTree, write_tree_folder
 from q2_strain.data.wording import some
 from q2_strain.stats.threads import map_threads
 
@@ -54,29 +56,38 @@ def write_partitions(
 
 
 def write_tree_partitions(
-    trees: TreeFolder,
+    trees: Phylogenies,
     groups: Sequence[Sequence[str]],
     species_names: pd.DataFrame | None,
     paths: Sequence[Path],
 ) -> None:
     """Each group's trees, under the table's names. The first group lists the trees left over."""
     names = sorted(name for group in groups for name in group)
-    match = match_species(names, list(trees.files), species_names, source="the trees")
+    match = match_species(names, list(trees.readers), species_names, source="the trees")
     claimants: dict[str, list[str]] = {}
     for name, tree in match.matches.items():
         claimants.setdefault(tree, []).append(name)
-    if len(names) == len(trees.files) == 1 and not claimants and names == [SOLE_SPECIES]:
-        claimants = {next(iter(trees.files)): names}
+    is_unnamed = list(trees.readers) == [SOLE_SPECIES]
+    if is_unnamed and len(names) > 1 and not claimants:
+        raise ValueError(
+            f"A single tree needs a table of one species, but this one has {some(names)}. Put the "
+            "tree in a folder, in a file named for its species, and import that as StrainTrees."
+        )
+    if len(names) == len(trees.readers) == 1 and (is_unnamed or names == [SOLE_SPECIES]):
+        claimants = {next(iter(trees.readers)): names}
     tree_of = {found[0]: tree for tree, found in claimants.items() if len(found) == 1}
 
     left_over = {file: f"{why}, so not used" for file, why in trees.skipped_files.items()}
-    for tree in trees.files.keys() - tree_of.values():
+    for tree in trees.readers.keys() - tree_of.values():
         fits = f"several species of the table: {some(claimants[tree])}" if tree in claimants else ""
         reason = f"this tree matches {fits or 'no species of the table'}; see species_names"
         left_over[tree if tree not in names else f"{tree} (tree)"] = reason
 
+    def read(species: str) -> SpeciesTree:
+        return replace(cast(SpeciesTree, trees.readers[tree_of[species]]()), species=species)
+
     for index, (group, path) in enumerate(zip(groups, paths, strict=True)):
-        given = (replace(trees.read(tree_of[s]), species=s) for s in group if s in tree_of)
+        given = (read(name) for name in group if name in tree_of)
         lacking = {name: "no tree was given for it" for name in group if name not in tree_of}
         write_tree_folder(
             path, given, lacking | (dict(sorted(left_over.items())) if index == 0 else {})

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from q2_strain.data.newick import format_newick, looks_like_newick, read_newick
+from q2_strain.data.newick import format_newick, read_newick
 from q2_strain.data.results import read_tsv, write_tsv
+from q2_strain.data.tree_choice import choose_trees
 from q2_strain.data.trees import Tree
 
 INDEX_FILE = "strain-species.tsv"
@@ -23,11 +24,6 @@ DEPTH_FILE = "strain-depths.tsv"
 _INDEX_COLUMNS = ["species", "file", "n_tips", "source", "status", "reason"]
 _DEPTH_COLUMNS = ["species", "sample_id", "depth"]
 GIVEN = "given"
-_RAXML_PREFIX = re.compile(r"^RAxML_([A-Za-z]+)\.")
-_SUFFIXES = re.compile(
-    r"(\.StrainPhlAn\d*)?(\.raxml\.bestTree)?(\.(tre|tree|treefile|nwk|newick|nw|txt))*$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -74,43 +70,12 @@ class TreeFolder:
         return dict(zip(index.file, index.species, strict=True))
 
     def _list(self, indexed: dict[str, str]) -> None:
-        candidates: dict[str, list[str]] = {}
-        for path in sorted(self.path.rglob("*")):
-            file = path.relative_to(self.path).as_posix()
-            is_hidden = "/." in f"/{file}"
-            if path.is_dir() or is_hidden or file in (INDEX_FILE, DEPTH_FILE):
-                continue
-            with path.open(encoding="utf-8-sig", errors="replace") as stream:
-                is_tree = looks_like_newick(stream.read(4096))
-            if is_tree:
-                species = indexed.get(file, _species_of(path.name))
-                candidates.setdefault(species, []).append(file)
-            else:
-                self.skipped_files[file] = "not a Newick tree"
-        for species in sorted(candidates):
-            self.files[species] = self._choose(species, candidates[species])
+        paths = (path for path in sorted(self.path.rglob("*")) if not path.is_dir())
+        names = (path.relative_to(self.path).as_posix() for path in paths)
+        files = [n for n in names if "/." not in f"/{n}" and n not in (INDEX_FILE, DEPTH_FILE)]
+        self.files, self.skipped_files = choose_trees(self.path, files, indexed)
+        for species in self.files:
             self.skipped_species.pop(species, None)
-
-    def _choose(self, species: str, files: list[str]) -> str:
-        """RAxML leaves its starting and last trees beside the best one."""
-        drafts = [
-            file
-            for file in files
-            if (kind := _RAXML_PREFIX.match(Path(file).name)) and kind[1] != "bestTree"
-        ]
-        finals = [file for file in files if file not in drafts] or drafts
-        if len(finals) > 1:
-            raise ValueError(
-                f"{finals[0]} and {finals[1]} are both trees of {species!r}. Remove or rename one."
-            )
-        for file in drafts:
-            if file != finals[0]:
-                self.skipped_files[file] = f"superseded by {finals[0]}"
-        return finals[0]
-
-
-def _species_of(file_name: str) -> str:
-    return _SUFFIXES.sub("", _RAXML_PREFIX.sub("", file_name), count=1) or file_name
 
 
 def write_tree_folder(

@@ -76,6 +76,13 @@ def read_text(reader, folder, text, name="table.tsv"):
     return read_frame(reader, folder / name)
 
 
+def write_folder(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
 EXAMPLES = {
     "humann": (read_humann, HUMANN),
     "metaphlan": (read_metaphlan, METAPHLAN),

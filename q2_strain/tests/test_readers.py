@@ -23,6 +23,7 @@ from q2_strain.tests.reading import (
     SHEET,
     read_frame,
     read_text,
+    write_folder,
 )
 
 
@@ -216,13 +217,6 @@ def test_anvio_clusters_take_a_function_with_its_own_accession(tmp_path):
 def test_a_bad_pangenome_is_refused(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         read_text(read_pangenome, tmp_path, content)
-
-
-def write_folder(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(content)
-    return folder
 
 
 def test_a_folder_takes_species_from_rows_or_file_names(tmp_path):

@@ -44,7 +44,7 @@ def test_a_real_tree_reads_as_scikit_bio_reads_it(shared_data):
         ("(a:1,b:1));", "unexpected '\\)'"),
         ("(a:1,b:x);", "a length must follow"),
         ("(a:1,'b:1);", "quotes"),
-        ("#NEXUS\nbegin trees;", "not a Newick tree"),
+        ("#NEXUS\nbegin trees;", "NEXUS with no tree"),
         ("", "not a Newick tree"),
     ],
 )

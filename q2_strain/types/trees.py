@@ -4,13 +4,15 @@ import sys
 from pathlib import Path
 
 from q2_types.distance_matrix import LSMatFormat
-from q2_types.tree import NewickFormat
+from q2_types.tree import NewickFormat, Phylogeny, Rooted, Unrooted
 from qiime2.plugin import Plugin, SemanticType, ValidationError, model
 
 from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.tree_folder import TreeFolder
+from q2_strain.data.wording import some
 
 StrainTrees = SemanticType("StrainTrees")
+ANY_TREES = StrainTrees | Phylogeny[Rooted | Unrooted]
 
 
 class StrainTreeFileFormat(model.BinaryFileFormat):
@@ -21,7 +23,7 @@ class StrainTreeFileFormat(model.BinaryFileFormat):
 
 
 class StrainTreesDirectoryFormat(model.DirectoryFormat):
-    """A folder of Newick files, each named for its species, as StrainPhlAn writes."""
+    """A folder of Newick or NEXUS files, each named for its species, as StrainPhlAn writes."""
 
     files = model.FileCollection(r".+", format=StrainTreeFileFormat)
 
@@ -38,9 +40,9 @@ class StrainTreesDirectoryFormat(model.DirectoryFormat):
         except ValueError as error:
             raise ValidationError(str(error)) from None
         if not folder.files and not folder.skipped_species:
+            files = (f"{file} ({why})" for file, why in folder.skipped_files.items())
             raise ValidationError(
-                "The folder holds no Newick tree, only: "
-                f"{', '.join(list(folder.skipped_files)[:5])}."
+                f"The folder holds no Newick tree to use, only: {some(files, 5, quote=False)}."
             )
         if level == "max":
             for file, reason in folder.skipped_files.items():

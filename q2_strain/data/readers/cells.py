@@ -18,18 +18,18 @@ def split(line: str, separator: str) -> list[str]:
     if '"' not in line:
         return [cell.strip() for cell in line.split(separator)]
     try:
-        lines = [with_doubled_quotes(line, separator)]
+        lines = [with_doubled_quotes(line)]
         cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(f"Cannot split the line that starts {line[:40]!r}: {error}.") from None
     return [cell.strip() for cell in cells]
 
 
-def with_doubled_quotes(line: str, separator: str) -> str:
+def with_doubled_quotes(line: str) -> str:
     """R's `write.table` puts a backslash before a quote in a cell, where CSV doubles it."""
     if '\\"' not in line or not line.startswith('"'):
         return line
-    return re.sub(rf'\\"(?!{separator}["\d]|$)', '""', line)
+    return re.sub(r'\\"(?!\t|$)', '""', line)
 
 
 def is_blank(line: str) -> bool:

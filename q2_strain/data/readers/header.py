@@ -11,7 +11,7 @@ from q2_strain.data.readers.headings import is_unnamed, names_ids
 
 _SEPARATORS = "\t;,"
 _MOST_TITLE_LINES = 8
-_QUOTED = re.compile(r'"(?:\\"(?![\t;, ]["\d]|$)|[^"])*"')
+_QUOTED = re.compile(r'"(?:\\"(?!\t|$)|[^"])*"')
 # What ids of one kind share: a rank, the letters before a number, or the form of a gene symbol.
 _ID_FORM = re.compile(r"([a-z]__).*|(\D+)\d.*|()\d+|[a-z]{3}[A-Z][\d_]*")
 
@@ -30,7 +30,8 @@ def find_header(head: list[Line], first_column: Sequence[str]) -> Header:
 
     Else it is the first line that is neither a title nor a comment.
     """
-    separator = _find_separator(head)
+    bare = [_QUOTED.sub("x", line) for _, line in head]
+    separator = _find_separator(bare)
     cells = [split(line, separator) for _, line in head]
     rows = [_without_padding(row) for row in cells]
     wide = [i for i, row in enumerate(rows) if len(row) > 1]
@@ -43,12 +44,13 @@ def find_header(head: list[Line], first_column: Sequence[str]) -> Header:
     uncommented = [
         i for i in wide if not (rows[i][0].startswith("#") and 2 * len(rows[i]) < typical_width)
     ]
-    prose = [separator + " " in line for _, line in head]
+    prose = [separator + " " in line for line in bare]
     at = named[0] if named else _below_titles(uncommented, rows, prose)
     # Above row names and one column, R's header is one cell, as a title is.
-    lone_heading = at and len(rows[at - 1]) == 1 and not rows[at - 1][0].startswith("#")
-    if lone_heading and len(rows[at]) == 2 and _is_row_of_pairs(rows[at], rows[at + 1 :]):
-        at -= 1
+    lone_heading = at > 0 and len(rows[at - 1]) == 1 and not rows[at - 1][0].startswith("#")
+    if lone_heading and len(rows[at]) == 2 and rows[at][0] and not names_ids(rows[at][0]):
+        is_quoted = len(cells[at - 1]) == 1 and head[at - 1][1][0] == head[at][1][0] == '"'
+        at -= is_quoted or _is_row_of_pairs(rows[at], rows[at + 1 :])
     names = rows[at]
     if _lacks_first_heading(names, len(cells[at]), cells[at + 1 :]):
         names = ["", *names]
@@ -67,8 +69,7 @@ def is_an_id(cell: str, ids: Sequence[str]) -> bool:
     return form.groups() in forms or (is_gene_symbol and ("group_",) in [f[1:2] for f in forms])
 
 
-def _find_separator(head: list[Line]) -> str:
-    bare = [_QUOTED.sub("x", line) for _, line in head]
+def _find_separator(bare: list[str]) -> str:
     separator = max(_SEPARATORS, key=lambda mark: _agreement(bare, mark))
     # R's `write.table` separates by spaces unless it is told otherwise.
     spaced = len({line.count(" ") for line in bare[1:]}) == 1 and " " in bare[-1]
@@ -108,8 +109,6 @@ def _names_values(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_row_of_pairs(row: list[str], below: list[list[str]]) -> bool:
-    if not row[0] or names_ids(row[0]):
-        return False
     is_data = is_value(row[1]) or not is_given(row[1]) or any(row[1:] == r[1:] for r in below)
     return is_data or is_an_id(row[0], [other[0] for other in below if other])
 

@@ -23,7 +23,8 @@ MIN_COPY = 0.35
 _MATRIX = re.compile(
     rf"(?:(?P<species>.+)[._])?genes_(?P<kind>presabs|copynum|depth|reads){TABLE_SUFFIX}"
 )
-_ANY_TABLE = re.compile(rf"(?P<species>.+?){TABLE_SUFFIX}", re.IGNORECASE | re.DOTALL)
+_EXTENSION = re.compile(rf"(?<=.){TABLE_SUFFIX}$", re.IGNORECASE)
+_SAMPLED_CELLS = 2_000_000
 _ID_HEADING = re.compile(r"geneid|cluster\d+id")
 
 
@@ -46,7 +47,7 @@ def read_midas(folder: Path) -> TableStream:
     ] or [
         SpeciesTable(
             str(path.relative_to(folder)),
-            _ANY_TABLE.findall(path.name)[0],
+            _EXTENSION.sub("", path.name),
             partial(_read_renamed, path),
         )
         for path in paths
@@ -112,7 +113,9 @@ def holds_copy_numbers(table: TextTable) -> bool:
 
 
 def _first_values(table: TextTable) -> np.ndarray | None:
-    rows = read_plain(table, next(batches(table.lines()), []))
+    rows = read_plain(
+        table, list(islice(table.lines(), min(20_000, 1 + _SAMPLED_CELLS // len(table.header))))
+    )
     return None if rows is None or not rows.ids else rows.values.toarray()
 
 

@@ -21,7 +21,7 @@ from q2_strain.data.readers.cells import (
 )
 from q2_strain.data.readers.files import open_text
 from q2_strain.data.readers.header import is_an_id
-from q2_strain.data.readers.headings import is_unnamed, names_samples, names_sheet_ids
+from q2_strain.data.readers.headings import is_unnamed, names_ids, names_samples, names_sheet_ids
 from q2_strain.data.readers.text import TextTable, open_sheet, refuse_repeats, refuse_total
 
 # QIIME 2 allows these headings for the id column alone.
@@ -55,6 +55,9 @@ def read_sheet(path: Path) -> pd.DataFrame:
     refuse_repeats(names, "column name")
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
     commas = table.separator == ";" and any(has_decimal_commas(columns[i]) for i in kept)
+    if table.separator == ";" and not commas:
+        for name, i in zip(names, kept, strict=True):
+            _refuse_unclear_commas(name, columns[i], declared[i].lower())
     values = {
         name: _typed(name, columns[i], declared[i].lower(), commas)
         for name, i in zip(names, kept, strict=True)
@@ -66,7 +69,7 @@ def read_sheet(path: Path) -> pd.DataFrame:
 def _records(table: TextTable) -> Iterator[tuple[int, list[str]]]:
     """The rows but for blanks and comments. A quoted cell may span lines, as spreadsheets allow."""
     below = islice(table.file.lines(), table.header_line, None)
-    lines = (with_doubled_quotes(line, table.separator) + "\n" for _, line in below)
+    lines = (with_doubled_quotes(line) + "\n" for _, line in below)
     reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
     number = table.header_line + 1
     try:
@@ -91,6 +94,10 @@ def _id_column(header: list[str], columns: list[list[str]]) -> int:
     headed = [
         i for is_id in (names_samples, names_sheet_ids) for i, n in enumerate(header) if is_id(n)
     ]
+    # In a map of genes to their names, `name` heads what the ids are called.
+    is_map = names_ids(header[first]) or len(header) == 2
+    if is_map and not any(map(is_value, columns[first])):
+        headed = [i for i in headed if header[i].lower() != "name"] or [first, *headed]
     if row_numbers and _counts_rows(columns[first]) and header[first + 1 :] and header[first + 1]:
         headed += [first + 1] * all(is_given(c) and not is_value(c) for c in columns[first + 1])
     unique = [i for i in (*headed, first) if len(set(columns[i])) == len(columns[i])]
@@ -122,6 +129,16 @@ def _column_name(name: str, position: int) -> str:
     if not name:
         return f"column_{position + 1}"
     return f"{name}_column" if _RESERVED.fullmatch(name) else name
+
+
+def _refuse_unclear_commas(name: str, cells: list[str], declared: str) -> None:
+    given = list(filter(is_given, cells))
+    unclear = [cell for cell in given if "," in cell and THOUSANDS.fullmatch(cell)]
+    if unclear and all(map(is_value, given)) and declared != "categorical":
+        raise ValueError(
+            f"In column {name!r}, the comma of {unclear[0]} may mark decimals or thousands. "
+            "Write numbers with a decimal point and no commas."
+        )
 
 
 def _typed(name: str, cells: list[str], declared: str, decimal_commas: bool) -> pd.Series:
