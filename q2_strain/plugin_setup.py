@@ -5,7 +5,6 @@ import pkgutil
 
 from qiime2.plugin import Plugin
 
-import q2_strain.terminal  # noqa: F401 (it must see stderr before the CLI hides it)
 from q2_strain import __version__, actions, types
 from q2_strain.actions.citations import cite
 

@@ -1,13 +1,19 @@
-"""Notices that must reach the user even where the CLI hides a plugin's output."""
+"""What a run says. The CLI shows a plugin's output only with --verbose."""
 
+import contextlib
 import os
 import sys
 
-# The CLI loads plugins first, and only then points stderr at its log.
-_FIRST_STDERR = os.dup(2)
+
+def say(text: str) -> None:
+    """Flushed, so that a log file shows it at once."""
+    print(text, file=sys.stderr, flush=True)
 
 
 def tell(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-    if not os.path.sameopenfile(2, _FIRST_STDERR):
-        os.write(_FIRST_STDERR, f"{text}\n".encode())
+    """Say it, and also to someone who waits at a terminal from which it would be hidden."""
+    say(text)
+    if not os.isatty(2):
+        with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
+            if os.tcgetpgrp(terminal.fileno()) == os.getpgrp():
+                print(text, file=terminal)

@@ -1,6 +1,5 @@
 """The `analyze` pipeline, which only composes other actions."""
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from qiime2.plugin import Plugin, Visualization
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_genes, example_metadata, run_example
 from q2_strain.actions.parameters import ALPHA, MIN_PREVALENCE, RANDOM_SEED, signature
+from q2_strain.actions.steps import pipeline_steps
 from q2_strain.types.results import StrainCoverage, StrainGeneEffects, StrainLineageFit
 from q2_strain.types.trees import ANY_TREES
 
@@ -37,7 +37,6 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     threads=1,
     independent=False,
 ):
-    action = partial(_safe_to_ship(ctx).get_action, "strain")
     columns = {"outcome": outcome, "case": case, "control": control, "covariates": covariates}
     columns |= {"group": group, "subject": subject}
     n_parts = _check_and_count_parts(
@@ -49,37 +48,30 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
 
     # One part needs neither splitting nor joining, each of which costs a step of provenance.
     is_split = n_parts > 1
-    tables = {"part1": table}
-    if is_split:
-        (tables,) = action("split_table")(table, num_partitions, threads=threads)
-    given = action("split_trees")(trees, tables, species_names)[0] if trees is not None else None
-    coverages, effects, fits = [], [], []
-    for key, part in tables.items():
-        (coverage,) = action("call_coverage")(part, allow_empty=is_split, threads=threads)
-        genes = {"table": part, "coverage": coverage, "min_prevalence": min_prevalence}
-        known = None if given is None else given[key]
-        (built,) = action("gene_trees")(known=known, adjust_depth=adjust_depth, **genes, **each)
-        coverages.append(coverage)
-        (tested,) = action("gene_glm_part")(alpha=alpha, allow_empty=is_split, **genes, **model)
-        effects.append(tested)
-        fits.append(action("pglmm")(built, random_seed=random_seed, allow_empty=True, **model)[0])
+    with pipeline_steps(ctx) as action:
+        tables, given = {"part1": table}, None
+        if is_split:
+            (tables,) = action("split_table")(table, num_partitions, threads=threads)
+        if trees is not None:
+            (given,) = action("split_trees")(trees, tables, species_names)
+        coverages, effects, fits = [], [], []
+        for number, (key, part) in enumerate(tables.items(), 1):
+            step = partial(action, note=f"for part {number} of {n_parts}" if is_split else "")
+            (coverage,) = step("call_coverage")(part, allow_empty=is_split, threads=threads)
+            genes = {"table": part, "coverage": coverage, "min_prevalence": min_prevalence}
+            known = None if given is None else given[key]
+            (built,) = step("gene_trees")(known=known, adjust_depth=adjust_depth, **genes, **each)
+            coverages.append(coverage)
+            (tested,) = step("gene_glm_part")(alpha=alpha, allow_empty=is_split, **genes, **model)
+            effects.append(tested)
+            fits.append(step("pglmm")(built, random_seed=random_seed, allow_empty=True, **model)[0])
 
-    if is_split:
-        coverages = action("collate_coverage")(coverages)
-        effects = action("collate_effects")(effects)
-        fits = action("collate_fits")(fits, allow_empty=True)
-    results = coverages[0], effects[0], fits[0]
-    return *results, action("plot_cohort")(*results)[0]
-
-
-def _safe_to_ship(ctx: Any) -> Any:
-    """QIIME 2 2024.5 sends workers the pipeline's scope, whose copy deletes its provenance when
-    it is collected. They have no use for it.
-    """
-    if hasattr(ctx, "_scope") and ctx.parallel:
-        ctx = copy.copy(ctx)
-        ctx._scope = None
-    return ctx
+        if is_split:
+            coverages = action("collate_coverage")(coverages)
+            effects = action("collate_effects")(effects)
+            fits = action("collate_fits")(fits, allow_empty=True)
+        results = coverages[0], effects[0], fits[0]
+        return *results, action("plot_cohort")(*results)[0]
 
 
 def _check_and_count_parts(

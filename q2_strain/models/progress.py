@@ -1,12 +1,11 @@
 """What a long run says while it works."""
 
-import sys
 import time
 from itertools import count
 
 from numba.core import event
 
-from q2_strain.terminal import tell
+from q2_strain.terminal import say, tell
 
 SECONDS_BETWEEN_REPORTS = 5
 
@@ -17,9 +16,10 @@ class Progress:
 
     def advance(self) -> None:
         done = next(self._done)
-        if self._total > 1 and time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS:
+        is_due = time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS
+        if self._total > 1 and (is_due or done == self._total):
             self._reported = time.monotonic()
-            print(f"{done:,} of {self._total:,} species done", file=sys.stderr, flush=True)
+            say(f"{done:,} of {self._total:,} species done")
 
 
 class _CompileNotice(event.Listener):

@@ -1,9 +1,11 @@
 """The pipeline: what it finds, and that how it is run changes nothing."""
 
+import fcntl
 import os
 import re
 import signal
 import subprocess
+import termios
 import time
 
 import pandas as pd
@@ -138,35 +140,79 @@ def test_worker_processes_change_nothing(folder, whole):
 
 
 def gene_fits_in(cache):
-    """The gene-glm results that the cache's recycle pool holds."""
-    records = cache.glob("pools/rerun/*/provenance/action/action.yaml")
+    """The gene-glm results that the cache's recycle pools hold."""
+    records = cache.glob("pools/*/*/provenance/action/action.yaml")
     return {path.parents[2].name for path in records if "action: gene_glm_part" in path.read_text()}
 
 
-@pytest.mark.cli
-def test_a_killed_run_resumes_and_refits_nothing(folder, whole):
-    cache = folder / "cache"
-    qiime2.Cache(str(cache))
-    command = f"{COMMAND} --use-cache {cache} --recycle-pool rerun --output-dir resumed".split()
-    with subprocess.Popen(command, cwd=folder, start_new_session=True) as first:
-        while first.poll() is None and len(gene_fits_in(cache)) < 2:
-            time.sleep(0.05)
-        # The cache's lock would outlive its holder, so strike while it is ours.
+def signal_after_two_fits(run, cache, number):
+    # The cache's lock would outlive its holder, so strike while it is ours.
+    while run.poll() is None:
+        time.sleep(0.05)
         with qiime2.Cache(str(cache)).lock:
-            os.killpg(first.pid, signal.SIGKILL)
-    finished = gene_fits_in(cache)
-    assert first.returncode == -signal.SIGKILL and len(finished) >= 2
+            if len(finished := gene_fits_in(cache)) >= 2:
+                os.killpg(run.pid, number)
+                return finished
+    pytest.fail("The run ended too soon.")
+
+
+def ancestors_of(path):
+    effects = qiime2.Artifact.load(str(path))
+    return {path.name for path in (effects._archiver.provenance_dir / "artifacts").iterdir()}
+
+
+@pytest.mark.cli
+@pytest.mark.parametrize("pool, kept", [("--recycle-pool rerun", 4), ("", 0)])
+def test_a_killed_run_resumes_and_refits_nothing(folder, whole, tmp_path, pool, kept):
+    cache, resumed = tmp_path / "cache", tmp_path / "resumed"
+    qiime2.Cache(str(cache))
+    command = f"{COMMAND} --use-cache {cache} {pool} --output-dir {resumed}".split()
+    with subprocess.Popen(command, cwd=folder, start_new_session=True) as first:
+        finished = signal_after_two_fits(first, cache, signal.SIGKILL)
+    assert first.returncode == -signal.SIGKILL
 
     subprocess.run(command, cwd=folder, check=True, timeout=600)
-    assert_same_tables(folder / "resumed", whole)
-    effects = qiime2.Artifact.load(str(folder / "resumed" / "effects.qza"))
-    ancestors = {path.name for path in (effects._archiver.provenance_dir / "artifacts").iterdir()}
-    assert finished <= ancestors and len(gene_fits_in(cache)) == 4
+    assert_same_tables(resumed, whole)
+    assert finished <= ancestors_of(resumed / "effects.qza")
+    assert len(gene_fits_in(cache)) == kept
+
+
+@pytest.mark.cli
+def test_a_run_outlasts_one_that_began_later_and_logs_each_step(folder, whole, tmp_path):
+    cache, log = tmp_path / "cache", tmp_path / "log"
+    qiime2.Cache(str(cache))
+    command = f"{COMMAND} --use-cache {cache} --verbose --output-dir".split()
+    with log.open("w") as file:
+        options = {"cwd": folder, "stdout": file, "stderr": file, "start_new_session": True}
+        slow = subprocess.Popen([*command, tmp_path / "slow"], **options)
+    try:
+        finished = signal_after_two_fits(slow, cache, signal.SIGSTOP)
+        assert "Starting gene-glm-part for part 2 of 4" in log.read_text()
+        subprocess.run([*command, tmp_path / "fast"], cwd=folder, check=True, timeout=600)
+        assert finished <= gene_fits_in(cache)
+    finally:
+        slow.send_signal(signal.SIGCONT)
+    assert slow.wait(600) == 0, log.read_text()
+    assert_same_tables(tmp_path / "slow", whole)
+    assert log.read_text().count("Starting") == 1 + 4 * 4 + 3 + 1
+    assert not list((cache / "pools").iterdir())
+
+
+def shown_on_a_terminal(command, **options):
+    reader, writer = os.openpty()
+
+    def take_the_terminal():
+        fcntl.ioctl(writer, termios.TIOCSCTTY, 0)
+
+    options |= {"stdout": writer, "stderr": writer, "start_new_session": True}
+    with open(reader, "rb", buffering=0) as screen, open(writer, "wb"):
+        subprocess.run(command, preexec_fn=take_the_terminal, check=True, **options)
+        return screen.read(1 << 16).decode()
 
 
 @pytest.mark.cli
 def test_compiling_is_announced_once_without_verbose(folder, tmp_path):
     command = ["qiime", "strain", "call-coverage", "--i-table", "table.qza", "--o-coverage", "out"]
-    options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True}
-    cold, warm = (subprocess.run(command, capture_output=True, check=True, **options) for _ in "ab")
-    assert (cold.stderr.count("is compiling"), warm.stderr.count("is compiling")) == (1, 0)
+    options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    cold, warm = (shown_on_a_terminal(command, **options) for _ in "ab")
+    assert (cold.count("is compiling"), warm.count("is compiling")) == (1, 0)
