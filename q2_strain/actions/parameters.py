@@ -1,6 +1,7 @@
 """Inputs and parameters that several actions share, each described once."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -17,7 +18,6 @@ from qiime2.plugin import (
     Range,
     Str,
     Threads,
-    get_available_cores,
 )
 
 from q2_strain.types.results import StrainCoverage
@@ -28,6 +28,17 @@ Described = tuple[Any, str]  # a QIIME 2 type and its help text
 ALPHA = 0.05
 MIN_PREVALENCE = 0.005
 RANDOM_SEED = 1
+# Where Slurm, PBS, Torque, Grid Engine, LSF and Galaxy state a job's cores, which they may not
+# enforce.
+ALLOCATIONS = (
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_CPUS_ON_NODE",
+    "NCPUS",
+    "PBS_NUM_PPN",
+    "NSLOTS",
+    "LSB_DJOB_NUMPROC",
+    "GALAXY_SLOTS",
+)
 
 Fraction = Float % Range(0, 1, inclusive_start=False)
 
@@ -111,7 +122,11 @@ SHARED: dict[str, Described] = {
         "with --parallel-config, and a resumed run keeps the finished ones. By default, one for "
         "every 16 million non-zero cells. It changes no result.",
     ),
-    "threads": (Threads, "The threads to use; 0 or auto for every core. It changes no result."),
+    "threads": (
+        Threads,
+        "The threads to use; 0 or auto for every core that this job was given. It changes no "
+        "result.",
+    ),
 }
 
 
@@ -144,4 +159,10 @@ def options_from(settings: Mapping[str, Any], kind: type[Options]) -> Options:
 
 
 def resolve_threads(threads: int | str) -> int:
-    return get_available_cores() if threads in (0, "auto") else int(threads)
+    if threads not in (0, "auto"):
+        return int(threads)
+    # Unlike the framework's count, joblib's heeds CPU affinity and a container's quota.
+    from joblib import cpu_count
+
+    stated = [int(text) for name in ALLOCATIONS if (text := os.getenv(name, "")).isdecimal()]
+    return min([cpu_count(), *filter(None, stated)])

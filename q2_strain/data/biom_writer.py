@@ -10,16 +10,18 @@ from typing import IO
 
 import h5py
 import numpy as np
-from h5py._objects import phil as hdf5_lock
 from scipy import sparse
 
 from q2_strain import __version__
 from q2_strain.data.features import Texts
+from q2_strain.data.hdf5_file import new_hdf5
 
 BLOCK_CELLS = 1 << 20
 """How many non-zero cells are transposed at a time."""
 
 _HDF5_CHUNK = 1 << 15
+# HDF5 is not thread-safe, and h5py before 3.16 does not take this private lock to write a chunk.
+_HDF5_LOCK = getattr(getattr(h5py, "_objects", None), "phil", None)
 # HDF5 reads a slash as a path; this is biom-format's own escape.
 SLASH = "@@SLASH@@"
 
@@ -48,7 +50,7 @@ def write_biom(
 
     Leave `compress` off for a table that will be read once and never saved.
     """
-    with h5py.File(path, "w") as file, tempfile.TemporaryFile() as spill:
+    with new_hdf5(path) as (file, check_writes), tempfile.TemporaryFile() as spill:
         features, samples = (_Axis(file, name, compress) for name in ("observation", "sample"))
         columns = _Transposer(spill, len(sample_ids))
         for chunk in chunks:
@@ -56,9 +58,11 @@ def write_biom(
             features.add_labels(chunk.ids, chunk.metadata)
             features.add_cells(values.data, values.indices, np.diff(values.indptr))
             columns.add(values)
+            check_writes()
         samples.add_labels(sample_ids, {})
         for band in columns.bands():
             samples.add_cells(*band)
+            check_writes()
         features.finish()
         samples.finish()
         file.attrs.update(
@@ -151,9 +155,12 @@ class _Vector:
         whole = len(values) - len(values) % _HDF5_CHUNK
         self._dataset.resize((self._written + len(values),))
         for chunk in values[:whole].reshape(-1, _HDF5_CHUNK):
-            encoded = _shuffle_and_deflate(chunk) if self._compress else chunk
-            with hdf5_lock:  # HDF5 is not thread-safe, and h5py before 3.16 does not lock this call
-                self._dataset.id.write_direct_chunk((self._written,), encoded)
+            if _HDF5_LOCK is None:  # slower, but h5py locks it
+                self._dataset[self._written : self._written + _HDF5_CHUNK] = chunk
+            else:
+                encoded = _shuffle_and_deflate(chunk) if self._compress else chunk
+                with _HDF5_LOCK:
+                    self._dataset.id.write_direct_chunk((self._written,), encoded)
             self._written += _HDF5_CHUNK
         self._pending = values[whole:].copy()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from q2_strain.data.hdf5_file import new_hdf5
 from q2_strain.stats.posterior import Draws
 
 
@@ -22,7 +23,7 @@ def write_draws(
     """
     dims, coords = dims or {}, coords or {}
     # NetCDF-4 is HDF5 with creation order tracked and a dimension scale on every axis.
-    with h5py.File(path, "w", track_order=True) as file:
+    with new_hdf5(path, track_order=True) as (file, _):
         group = file.create_group("posterior", track_order=True)
         group.attrs["inference_library"] = "q2-strain"
         for name, values in draws.variables.items():

@@ -12,12 +12,14 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
+from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.stats.threads import map_threads
 
 Part = tuple[int, Callable[[], sparse.csr_array]]  # a number of rows, and their reader
 
 
 class Regrouped:
+    @explain_full_disk()
     def __init__(
         self,
         pieces: Sequence[np.ndarray],

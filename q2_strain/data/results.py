@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data.spool import Attachments
+from q2_strain.data.full_disk import explain_full_disk
+from q2_strain.data.spool import Attachments, with_portable_names
 
 FORMAT_VERSION = 1
 # Spreadsheets run a cell that starts like a formula. One more leading quote keeps it text,
@@ -58,12 +59,13 @@ class ResultFolder:
         return Result({name: self.table(name) for name in self.run["columns"]}, self.record)
 
 
+@explain_full_disk()
 def write_result(result: Result, folder: Path) -> None:
     columns = {name: write_tsv(t, folder / f"{name}.tsv") for name, t in result.tables.items()}
     run = {"format_version": FORMAT_VERSION, **result.run, "columns": columns}
     text = json.dumps(run, indent=1, ensure_ascii=False, default=lambda value: value.tolist())
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
-    for name, write in result.attachments.items():
+    for name, write in with_portable_names(result.attachments).items():
         (folder / name).parent.mkdir(exist_ok=True)
         write(folder / name)
 

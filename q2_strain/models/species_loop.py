@@ -9,6 +9,7 @@ import pandas as pd
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
 from threadpoolctl import ThreadpoolController
 
+from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.data.wording import some
 from q2_strain.models.progress import Progress, announce_compiling
 from q2_strain.stats.threads import map_threads
@@ -54,7 +55,7 @@ def fit_each_species(
         return SpeciesFit(row, done.tables)
 
     largest_first = sorted(work, key=work.__getitem__, reverse=True)
-    with _LIBRARIES.limit(limits=1):
+    with explain_full_disk(), _LIBRARIES.limit(limits=1):
         fits = map_threads(attempt, largest_first, threads)
     return _stack(sorted(fits, key=lambda done: done.summary["species"]))
 

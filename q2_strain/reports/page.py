@@ -79,6 +79,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 import q2_strain
+from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.reports.figures import COLOURS
 
 ASSETS = Path(__file__).parents[1] / "assets"
@@ -200,6 +201,7 @@ def table_data(
     }
 
 
+@explain_full_disk()
 def write_report(
     output_dir: str | Path,
     title: str,
