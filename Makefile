@@ -5,13 +5,16 @@ MAKEFLAGS += --no-print-directory
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
-ENVIRONMENTS := .venv/.ready .cmdstan/.ready .venv-rachis/.ready browser
+# With a conda tool, .venv has the oldest supported libraries and .venv-rachis the newest.
+CONDA := $(shell command -v micromamba mamba conda)
+ENVIRONMENTS := .venv/.ready browser $(if $(CONDA),.cmdstan/.ready .venv-rachis/.ready)
 # The tests of the Artifact API and of HDF5. `make test-rachis RACHIS_TESTS=` runs all the others too.
-API_TOPICS := *action* analy* biom_writer cohort* gene_trees imports interfaces pathway_effects report_genes stored_results table trees
+API_TOPICS := *action* analy* biom_writer cohort* gene_trees imports interfaces packaging pathway_effects recycling report_genes stored_results table trees
 RACHIS_TESTS ?= $(sort $(wildcard $(API_TOPICS:%=q2_strain/tests/test_%.py)))
 
 # The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.
 ACTIVATE := export CONDA_PREFIX="$(CURDIR)/.venv" PATH="$(CURDIR)/.venv/bin:$$PATH"
+PYTEST := python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 .PHONY: benchmark browser clean demo dist docs env install lint test test-rachis validate
 
@@ -32,14 +35,19 @@ demo: .venv/.ready
 # ALSO names other targets to run beside the set-up.
 test test-rachis: export OMP_NUM_THREADS := 1
 test:
-	@$(MAKE) -j4 --output-sync=target $(ENVIRONMENTS) lint test-rachis $(ALSO)
+	@$(MAKE) -j4 --output-sync=target $(ENVIRONMENTS) lint $(if $(CONDA),test-rachis) $(ALSO)
 	$(ACTIVATE) && qiime dev refresh-cache 2>/dev/null
-	source ci/activate-cmdstan.sh && $(ACTIVATE) && \
-	  python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
+ifdef CONDA
+	source ci/activate-cmdstan.sh && $(ACTIVATE) && $(PYTEST)
+else
+	$(ACTIVATE) && $(PYTEST) -m "not stan"
+	@echo "Left out, for want of micromamba, mamba or conda: the Stan engine's tests, and both"
+	@echo "pinned stacks. The rest ran on Python 3.11 with the newest libraries that it takes."
+endif
 
 test-rachis: .venv-rachis/.ready
 	.venv-rachis/bin/python -m pytest -q -p no:cacheprovider $(RACHIS_TESTS) \
-	  -m "not cli and not stan and not browser and not packaging"
+	  -m "not cli and not stan and not browser"
 
 lint: .venv/.ready
 	$(BIN)/ruff check
@@ -66,25 +74,19 @@ install:
 
 clean:
 	rm -rf build demo dist site
+	find q2_strain -name '*.nb[ci]' -delete
 
-# This QIIME 2 release fails on Python 3.12. The lock is for the egg-info that both installs write.
-.venv/.ready: pyproject.toml ci/framework-requirements.txt ci/debian-qiime.sha256
-	test -x $(BIN)/pip || python3.11 -m venv .venv || \
-	  { rm -rf .venv && ci/conda-create.sh .venv python=3.11 pip; }
-	flock pyproject.toml $(BIN)/pip --disable-pip-version-check install -q \
-	  -r ci/framework-requirements.txt -e '.[dev]'
-	ci/debian-qiime.sh .venv qiime q2cli q2-types
-	printf '#!%s\nfrom q2cli.__main__ import qiime\nqiime()\n' "$(CURDIR)/$(BIN)/python" >$(BIN)/qiime
-	chmod +x $(BIN)/qiime
+RECIPE := pyproject.toml ci/test-env.sh ci/debian-qiime.sha256
+.venv/.ready: $(RECIPE) ci/oldest-constraints.txt ci/framework-requirements.txt
+	ci/test-env.sh .venv $(if $(CONDA),oldest,unpinned)
+	touch $@
+
+.venv-rachis/.ready: $(RECIPE) ci/newest-constraints.txt ci/qiime2_alias.py
+	ci/test-env.sh .venv-rachis newest
 	touch $@
 
 .cmdstan/.ready:
 	test -d .cmdstan/bin/cmdstan || ci/conda-create.sh .cmdstan cmdstan=2.39
-	touch $@
-
-.venv-rachis/.ready: pyproject.toml ci/rachis-constraints.txt ci/rachis-env.sh ci/qiime2_alias.py
-	rm -rf .venv-rachis
-	ci/rachis-env.sh .venv-rachis
 	touch $@
 
 browser:

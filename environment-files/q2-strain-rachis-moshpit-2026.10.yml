@@ -1,4 +1,3 @@
-# From a clone: conda env create -n q2-strain -f environment-files/q2-strain-rachis-moshpit-2026.10.yml
 channels:
   - https://packages.qiime2.org/qiime2/2026.10/moshpit/released
   - conda-forge
@@ -7,5 +6,5 @@ dependencies:
   - rachis-moshpit
   - pip
   - pip:
-      # conda runs pip in this file's folder. The QIIME 2 Library needs the repository's git URL here.
-      - ..
+      # The one place for the repository's address: fill in OWNER.
+      - q2-strain@git+https://github.com/OWNER/q2-strain.git

@@ -18,9 +18,9 @@ from q2_strain.terminal import tell
 
 PROGRAMS = Path(__file__).parent
 _HOW_TO_INSTALL = (
-    "Install it into this environment with `conda install -c conda-forge 'cmdstan>=2.37'` and "
-    "activate the environment again, or set CMDSTAN to the folder of an existing installation. "
-    "The native engine fits the same model without it."
+    "Install it into this environment with `conda install -c conda-forge 'cmdstan>=2.37' "
+    "cmdstanpy` and activate the environment again, or set CMDSTAN to the folder of an existing "
+    "installation. The native engine fits the same model without it."
 )
 # cmdstanpy changes the working directory while it compiles, so it does that in its own process,
 # where no other thread can notice.
@@ -29,13 +29,14 @@ _COMPILE = "import sys, cmdstanpy; cmdstanpy.compile_stan_file(sys.argv[1])"
 
 def require_cmdstan() -> Path:
     """CmdStan's folder. Actions call this before any work, so that its absence is told at once."""
-    import cmdstanpy
-
     try:
+        import cmdstanpy
+
         return Path(cmdstanpy.cmdstan_path())
-    except ValueError as error:
+    except (ImportError, ValueError) as error:
+        missing = "cmdstanpy" if isinstance(error, ImportError) else "CmdStan"
         raise ValueError(
-            f"The stan engine needs CmdStan, which was not found. {_HOW_TO_INSTALL}"
+            f"The stan engine needs {missing}, which was not found. {_HOW_TO_INSTALL}"
         ) from error
 
 

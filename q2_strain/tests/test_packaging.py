@@ -1,6 +1,7 @@
 """Installs the package as users do, away from the checkout, and runs the main job with it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 from q2_strain.tests.conftest import CHECKOUT
 
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.packaging
 MAIN_JOB = """
 import pathlib, pandas, qiime2, q2_strain
 from qiime2.plugins.strain import actions
-from q2_strain.simulate.genes import write_example
+from q2_strain.simulate.genes import CLADE_SPECIES, PLANTED, write_example
 
 package = pathlib.Path(q2_strain.__file__).parent
 try:
@@ -31,9 +33,11 @@ table = qiime2.Artifact.import_data(
     "FeatureTable[Frequency]", "genefamilies.tsv", "StrainHumannFormat"
 )
 metadata = qiime2.Metadata.load("metadata.tsv")
-(effects,) = actions.gene_glm(table, metadata=metadata, outcome="status")
-assert (effects.view(pandas.DataFrame)["call"] == "gene").any()
-actions.plot_genes(effects).visualization.export_data("report")
+found = actions.analyze(table, metadata, "status", covariates=["age", "sex"])
+genes, species = found.effects.view(pandas.DataFrame), found.fit.view(pandas.DataFrame)
+assert set(PLANTED.values()) <= set(genes["name"][genes["call"] == "gene"])
+assert list(species["species"][species["verdict"] == "clear"]) == [CLADE_SPECIES]
+found.report.export_data("report")
 """
 # Permissions do not bind root until it gives up this capability.
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
@@ -69,6 +73,44 @@ def new_environment(folder):
     return folder / "bin" / "python", site / "q2_strain"
 
 
+def test_the_recipe_has_pips_requirements_but_for_the_one_that_brings_a_compiler():
+    listed = re.search(r"(?ms)^dependencies = \[(.*?)^]", (CHECKOUT / "pyproject.toml").read_text())
+    pips = set(re.findall(r'(?m)^ +"([\w-]+)', listed[1]))
+    recipe = (CHECKOUT / "conda-recipe" / "meta.yaml").read_text()
+    condas = set(re.findall(r"- ([\w-]+)", re.search(r"(?s)  run:(.*?)\n\n", recipe)[1]))
+    assert condas == pips - {"cmdstanpy"} | {"python", "qiime2", "q2-types"}
+
+
+def backdate(package):
+    """Older numba knows a source by its time, which container images often fix."""
+    for path in package.rglob("*.py"):
+        os.utime(path, (1e9, 1e9))
+
+
+def user_variables(cache):
+    unset = ("NUMBA_CACHE_DIR", "PYTHONPATH")
+    return {k: v for k, v in os.environ.items() if k not in unset} | {"XDG_CACHE_HOME": str(cache)}
+
+
+def test_an_upgrade_reaches_the_callers_of_a_changed_kernel(tmp_path):
+    commit_a_copy(repository := tmp_path / "repository")
+    python, package = new_environment(tmp_path / "environment")
+    stats = repository / "q2_strain" / "stats"
+    start = "from q2_strain.stats.compiled import kernel\n"
+    (stats / "caller.py").write_text(
+        f"{start}from q2_strain.stats.callee import inner\n@kernel\ndef outer(): return inner()\n"
+    )
+    script = "from q2_strain.stats.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+    options = {"cwd": tmp_path, "env": user_variables(tmp_path / "cache")}
+    for version in (1, 2):
+        (stats / "callee.py").write_text(f"{start}@kernel\ndef inner(): return {version}\n")
+        (stats.parent / "__init__.py").write_text(f'__version__ = "{version}.0"\n')
+        run(python, "-m", "pip", "install", "--no-compile", "--upgrade", repository, **options)
+        backdate(package)
+        cold, warm = (run(python, "-c", script, **options) for _ in "ab")
+        assert (cold, warm) == (f"{version} 0\n", f"{version} 1\n")
+
+
 def test_the_wheel_and_a_git_url_install_and_run_read_only(tmp_path):
     repository, dist = tmp_path / "repository", tmp_path / "dist"
     commit_a_copy(repository)
@@ -83,17 +125,16 @@ def test_the_wheel_and_a_git_url_install_and_run_read_only(tmp_path):
         assert sources <= set(zipped.namelist())
         assert sources <= {name.partition("/")[2] for name in tarred.getnames()}
 
-    variables = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    for name in ("NUMBA_CACHE_DIR", "PYTHONPATH"):
-        variables.pop(name, None)
-    for number, source in enumerate([wheel, f"git+{repository.as_uri()}"]):
+    variables = user_variables(tmp_path / "cache")
+    (environment_file,) = (CHECKOUT / "environment-files").iterdir()
+    (line,) = yaml.safe_load(environment_file.read_text())["dependencies"][-1]["pip"]
+    git_url = line.partition("git+")[0] + f"git+{repository.as_uri()}"
+    for number, source in enumerate([wheel, git_url]):
         python, package = new_environment(tmp_path / "environment")
         (work := tmp_path / f"work-{number}").mkdir()
         said = run(python, "-m", "pip", "install", "--no-compile", source, cwd=work)
         assert "Installing collected packages: q2-strain\n" in said
-        for path in package.rglob("*.py"):
-            # With the same path and times, the second install reuses the first's compiled kernels.
-            os.utime(path, (1e9, 1e9))
+        backdate(package)  # so that the second install reuses the first's compiled kernels
         run("chmod", "-R", "a-w", package)
         try:
             said = run(*AS_A_USER, python, "-c", MAIN_JOB, cwd=work, env=variables)

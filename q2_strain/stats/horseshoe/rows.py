@@ -15,7 +15,7 @@ def weighted_products(
         weighted = weights[row] * column[row]
         square += weighted * column[row]
         cross += weighted * other[row]
-    return np.float64(square), np.float64(cross)
+    return np.float64(square), np.float64(cross)  # type: ignore[return-value]
 
 
 @inner_kernel
@@ -30,4 +30,4 @@ def total(values: np.ndarray) -> float:
     result = np.float32(0)
     for row in range(len(values)):
         result += values[row]
-    return np.float64(result)
+    return np.float64(result)  # type: ignore[return-value]

@@ -5,30 +5,38 @@ package:
   version: {{ found.group(1) }}
 
 source:
-  git_url: ../..
+  git_url: ..
 
 build:
   noarch: python
-  script: {{ PYTHON }} -m pip install . --no-deps --no-build-isolation
+  script:
+    # conda's cmdstanpy brings CmdStan and a C++ compiler, which only the stan engine needs. It must
+    # leave the package's metadata too, as older QIIME 2 loads no plugin with a missing requirement.
+    - sed -i.bak '/"cmdstanpy",/d' pyproject.toml
+    - {{ PYTHON }} -m pip install . --no-deps --no-build-isolation
 
 requirements:
   host:
     - pip
-    - python >=3.11
+    - python >=3.10
     - setuptools >=77
   run:
-    - python >=3.11
-    - qiime2 >=2024.5
-    - q2-types >=2024.5
+    - python >=3.10
+    - qiime2 >=2024.10
+    - q2-types >=2024.10
     - biom-format
-    - cmdstanpy
+    - filetype
+    - ftfy
     - h5py
     - jinja2
+    - joblib
+    - lz4
     - numba
     - numpy
     - pandas
     - plotly
     - pyarrow
+    - python-calamine
     - scikit-bio
     - scipy
     - threadpoolctl
