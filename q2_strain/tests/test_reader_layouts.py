@@ -30,6 +30,8 @@ PRESENCE = {
     "through-r": "Gene,Non.unique.Gene.name,No..isolates,g1,g2\nx,,1,a_1,\ny,,1,,b_2\n",
     "unknown-text": "Gene,Product,g1,g2,KO\nx,a kinase,1,0,K00001\ny,,0,1,K00002\n",
     "unknown-among-tags": "Gene,Product,g1,g2\nx,kinase,a_1,\ny,ATP synthase 2,,b_2\n",
+    "ids-last": "g1,g2,Gene\n1,0,x\n0,1,y\n",
+    "roary-reordered": "g1,Gene,Non-unique Gene name,g2\na_1,x,,\n,y,,b_2\n",
     "total": "Gene,g1,g2,Total\nx,1,0,1\ny,0,1,1\n",
     "no-first-heading": '"g1"\t"g2"\n"x"\t1\t0\n"y"\t0\t1\n',
     "spaces": '"g1" "g2"\n"x" 1 0\n"y" 0 1\n',

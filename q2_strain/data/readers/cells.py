@@ -6,6 +6,7 @@ import re
 NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "none", "null"})
+MARKS = frozenset({"", ".", "-", "–", "—"})
 PRESENCE_WORDS = {
     **dict.fromkeys(("true", "yes", "present"), 1.0),
     **dict.fromkeys(("false", "no", "absent"), 0.0),
@@ -43,6 +44,16 @@ def is_given(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether it is a number, with either decimal mark, or a word for presence or absence."""
     return bool(NUMBER.fullmatch(cell.replace(",", "."))) or cell.lower() in PRESENCE_WORDS
+
+
+def counts_rows(cells: list[str]) -> bool:
+    return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
+
+
+def are_names(cells: list[str]) -> bool:
+    """Whether they could be ids: text, with no gap and no repeat."""
+    is_text = all(is_given(cell) and cell not in MARKS and not is_value(cell) for cell in cells)
+    return is_text and len(set(cells)) == len(cells)
 
 
 def has_decimal_commas(cells: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Finding the separator and the header among a file's first lines."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -70,7 +71,7 @@ def is_an_id(cell: str, ids: Sequence[str]) -> bool:
 
 
 def _find_separator(bare: list[str]) -> str:
-    separator = max(_SEPARATORS, key=lambda mark: _agreement(bare, mark))
+    separator = max(_SEPARATORS, key=lambda mark: (_agreement(bare, mark), _width(bare, mark)))
     # R's `write.table` separates by spaces unless it is told otherwise.
     spaced = len({line.count(" ") for line in bare[1:]}) == 1 and " " in bare[-1]
     return " " if spaced and not _agreement(bare, separator) else separator
@@ -82,6 +83,10 @@ def _agreement(lines: list[str], separator: str) -> int:
     del widths[0]
     # Tabs are never punctuation, so they count even where the rows are ragged.
     return widths.total() if separator == "\t" else max(widths.values(), default=0)
+
+
+def _width(lines: list[str], separator: str) -> float:
+    return math.inf if separator == "\t" else min(line.count(separator) for line in lines)
 
 
 def _below_titles(candidates: list[int], rows: list[list[str]], prose: list[bool]) -> int:

@@ -35,6 +35,10 @@ def names_sheet_ids(heading: str) -> bool:
     return bool(other) or names_samples(heading) or names_genomes(heading)
 
 
+def is_tools_id_heading(heading: str) -> bool:
+    return bool(re.fullmatch(r"gene|genefamily.*|pathway(humann.*)?|cladename", plain(heading)))
+
+
 def names_ids(heading: str) -> bool:
     """Whether it heads the ids of a sheet or of a table."""
     return names_sheet_ids(heading) or bool(_FEATURE.fullmatch(plain(heading)))

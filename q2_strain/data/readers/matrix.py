@@ -75,7 +75,7 @@ def _read_cell_by_cell(table: TextTable, batch: Sequence[Line]) -> Rows:
 
 def _read_one_column(table: TextTable) -> Rows | None:
     """One sample's file at once, without a step for each line. Gives up as `read_plain` does."""
-    if table.separator != "\t" or table.skipped_columns or table.decimal_commas:
+    if table.separator != "\t" or table.skipped_columns or table.id_column or table.decimal_commas:
         return None
     with table.file.open() as file:
         for _ in range(table.header_line):

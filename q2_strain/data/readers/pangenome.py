@@ -26,6 +26,7 @@ from q2_strain.data.readers.stream import (
     turned,
 )
 from q2_strain.data.readers.text import TextTable, open_table
+from q2_strain.data.wording import some
 
 _SAMPLED_CELLS = 100_000
 
@@ -42,7 +43,7 @@ def read_pangenome(path: Path) -> TableStream:
             species = {} if stratified else {"species": [SOLE_SPECIES] * len(rows.ids)}
             yield replace(rows, metadata={**rows.metadata, **species})
 
-    return TableStream(table.sample_ids, read)
+    return replace(table, read=read)
 
 
 def read_genes(table: TextTable, *, is_presence: bool, strip_suffix: bool = False) -> TableStream:
@@ -55,7 +56,9 @@ def read_genes(table: TextTable, *, is_presence: bool, strip_suffix: bool = Fals
     names = [table.header[i] for i in columns.genomes]
     read = partial(_read_rows, table, columns)
     if not _has_samples_in_rows(table):
-        return TableStream(checked_sample_ids(names, strip_suffix), read)
+        unknown = some((table.header[i] for i in columns.unknown_annotations), 20)
+        notes = (f"Kept as annotations, not as samples: {unknown}.",) if unknown else ()
+        return TableStream(checked_sample_ids(names, strip_suffix), read, notes)
     if columns.annotations:
         raise ValueError(
             f"The heading {table.header[0]!r} says that the rows are samples, but the column "
@@ -85,7 +88,7 @@ def _cells(table: TextTable, number: int, line: str) -> list[str]:
 
 def _read_rows(table: TextTable, columns: Columns) -> Iterator[Rows]:
     reader = CellReader(columns.has_tags, columns.is_presence, table.decimal_commas)
-    is_bare = not columns.annotations and not columns.has_tags
+    is_bare = not columns.key and not columns.annotations and not columns.has_tags
     for batch in batches(table.lines()):
         rows = read_plain(table, batch) if is_bare else None
         if rows is None:

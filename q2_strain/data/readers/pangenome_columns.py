@@ -1,12 +1,11 @@
 """Which columns of a pangenome table are its ids, its genomes and its annotations."""
 
-from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
 
-from q2_strain.data.readers.cells import is_given, is_value
-from q2_strain.data.readers.headings import plain
-from q2_strain.data.readers.presence import MARKS, is_tags
+from q2_strain.data.readers.cells import MARKS, is_given, is_value
+from q2_strain.data.readers.headings import is_unnamed, names_ids, plain
+from q2_strain.data.readers.presence import is_tags
 from q2_strain.data.readers.text import TextTable
 
 _ROARY = (
@@ -30,6 +29,7 @@ class Columns:
     key: int
     genomes: list[int]
     annotations: list[int]
+    unknown_annotations: list[int]
     has_tags: bool
     is_presence: bool  # whether the layout is one that never holds abundances
 
@@ -42,13 +42,15 @@ def find_columns(table: TextTable, rows: list[list[str]]) -> Columns:
     # PIRATE's table of alleles has several rows a family.
     is_families = is_pirate and "allele" not in table.file.path.name
     key = int(is_families and len({row[1] for row in rows}) == len(rows))
-    unknown = [i for i, name in enumerate(names) if i and name not in known | _SUMS]
+    is_roary = "nonuniquegenename" in names
+    key = names.index("gene") if is_roary and "gene" in names else key
+    # Before Roary's `Gene`, only a column with a name can be a genome.
+    first = int(is_unnamed(table.header[0]) or names_ids(table.header[0]))
+    unknown = [
+        i for i, name in enumerate(names) if i >= first and i != key and name not in known | _SUMS
+    ]
     filled = {i: [r[i] for r in rows if is_given(r[i]) and r[i] not in MARKS] for i in unknown}
-    kinds = Counter(_kind(cells[0]) for cells in filled.values() if cells)
-    tag_columns = sum(any(_kind(cell) == "tags" for cell in cells) for cells in filled.values())
-    is_roary = is_pirate or "nonuniquegenename" in names
-    # Where absence is written as 0, a column of tags counts 0 as its first cell too.
-    has_tags = 2 * tag_columns > kinds.total() - kinds["text"] and not _has_ones(filled)
+    has_tags = _has_tags(list(filled.values()))
 
     def is_annotation(i: int) -> bool:
         return _is_annotation(filled[i], has_tags)
@@ -57,16 +59,23 @@ def find_columns(table: TextTable, rows: list[list[str]]) -> Columns:
     ends = {*takewhile(is_annotation, unknown), *takewhile(is_annotation, reversed(unknown))}
     genomes = [i for i in unknown if i not in ends] or unknown
     annotations = sorted(set(range(len(names))) - {key, *genomes})
-    return Columns(key, genomes, annotations, has_tags, has_tags or is_roary)
+    return Columns(
+        key,
+        genomes,
+        annotations,
+        sorted(set(unknown) - set(genomes)),
+        has_tags,
+        has_tags or is_roary or is_pirate,
+    )
 
 
-def _kind(cell: str) -> str:
-    return "value" if is_value(cell) else "tags" if is_tags(cell) else "text"
-
-
-def _has_ones(filled: dict[int, list[str]]) -> bool:
-    """Whether some column holds nothing but 0 and 1, as no column of tags does."""
-    return any("1" in cells and {"0", "1"}.issuperset(cells) for cells in filled.values())
+def _has_tags(columns: list[list[str]]) -> bool:
+    """Whether more columns hold locus tags than numbers, and none is a column of 0 and 1."""
+    if any("1" in cells and {"0", "1"}.issuperset(cells) for cells in columns):
+        return False
+    tagged = sum(any(not is_value(cell) and is_tags(cell) for cell in cells) for cells in columns)
+    counted = sum(all(map(is_value, cells)) and bool(set(cells) - {"0"}) for cells in columns)
+    return tagged > counted
 
 
 def _is_annotation(cells: list[str], has_tags: bool) -> bool:

@@ -4,10 +4,9 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from q2_strain.data.readers.cells import NUMBER, PRESENCE_WORDS
+from q2_strain.data.readers.cells import MARKS, NUMBER, PRESENCE_WORDS
 from q2_strain.data.readers.matrix import abundance, place
 
-MARKS = frozenset({"", ".", "-", "–", "—"})
 _BETWEEN_TAGS = re.compile(r'[\s;,:()"]+')
 _TAG = re.compile(r"(?!#)(?=\D*\d)[\w.|#~+=@/-]+")
 _ZERO, _MARK, _FRACTION = "zero", "mark", "fraction"

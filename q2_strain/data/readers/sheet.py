@@ -14,6 +14,8 @@ from q2_strain.data.readers import checkm
 from q2_strain.data.readers.cells import (
     NUMBER,
     THOUSANDS,
+    are_names,
+    counts_rows,
     has_decimal_commas,
     is_given,
     is_value,
@@ -98,14 +100,10 @@ def _id_column(header: list[str], columns: list[list[str]]) -> int:
     is_map = names_ids(header[first]) or len(header) == 2
     if is_map and not any(map(is_value, columns[first])):
         headed = [i for i in headed if header[i].lower() != "name"] or [first, *headed]
-    if row_numbers and _counts_rows(columns[first]) and header[first + 1 :] and header[first + 1]:
-        headed += [first + 1] * all(is_given(c) and not is_value(c) for c in columns[first + 1])
+    if row_numbers and counts_rows(columns[first]) and header[first + 1 :] and header[first + 1]:
+        headed += [first + 1] * are_names(columns[first + 1])
     unique = [i for i in (*headed, first) if len(set(columns[i])) == len(columns[i])]
     return (unique or headed or [first])[0]
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    return any(cells == [str(n + start) for n in range(len(cells))] for start in (0, 1))
 
 
 def _check_ids(ids: list[str], lines: list[int], heading: str) -> None:

@@ -1,6 +1,7 @@
 """A folder with a table for each species, in any layout."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +38,11 @@ def _open(path: Path) -> TableStream:
         return read_abundances(path)
     table = open_table(open_text(path))
     if midas.holds_copy_numbers(table):
-        return midas.read_species({"copynum": path})
+        note = (
+            f"Read as MIDAS's copy numbers, so a gene is absent under {midas.MIN_COPY}. "
+            f"If they are not, change the heading {table.header[0]!r}."
+        )
+        return replace(midas.read_species({"copynum": path}), notes=(note,))
     return read_genes(table, is_presence=False, strip_suffix=True)
 
 

@@ -23,10 +23,13 @@ class SpeciesTable:
 def join_species(tables: Sequence[SpeciesTable], advice: str = "") -> TableStream:
     """The samples are those of all the files; a sample that a file lacks has none of its genes."""
     position: dict[str, int] = {}
+    notes = []
     for table in tables:
         with naming(table.file, advice):
-            for sample in table.open().sample_ids:
-                position.setdefault(sample, len(position))
+            stream = table.open()
+        notes += [f"In {table.file}: {note}" for note in stream.notes]
+        for sample in stream.sample_ids:
+            position.setdefault(sample, len(position))
 
     def read() -> Iterator[Rows]:
         file_of_species: dict[str, str] = {}
@@ -36,7 +39,7 @@ def join_species(tables: Sequence[SpeciesTable], advice: str = "") -> TableStrea
                     _claim_species(rows, table.file, file_of_species)
                     yield rows
 
-    return TableStream(list(position), read)
+    return TableStream(list(position), read, tuple(notes))
 
 
 def _read_table(table: SpeciesTable, position: dict[str, int]) -> Iterator[Rows]:

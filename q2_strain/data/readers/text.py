@@ -6,10 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from q2_strain.data.readers.cells import has_decimal_commas, is_blank, is_given, is_value, split
+from q2_strain.data.readers.cells import (
+    NUMBER,
+    are_names,
+    counts_rows,
+    has_decimal_commas,
+    is_blank,
+    is_value,
+    split,
+)
 from q2_strain.data.readers.files import Line, TextFile
 from q2_strain.data.readers.header import find_header
-from q2_strain.data.readers.headings import is_unnamed, names_ids, plain
+from q2_strain.data.readers.headings import is_tools_id_heading, is_unnamed, names_ids, plain
 
 _HEAD_LINES = 40
 
@@ -36,6 +44,7 @@ class TextTable:
     preamble: list[list[str]]
     first_rows: list[list[str]]
     skipped_columns: int = 0  # row numbers, which `header` and `lines` leave out
+    id_column: int = 0  # which they move to the front
 
     @cached_property
     def decimal_commas(self) -> bool:
@@ -46,9 +55,17 @@ class TextTable:
     def lines(self) -> Iterator[Line]:
         below = islice(self.file.lines(), self.header_line, None)
         lines = ((number, line) for number, line in below if not is_blank(line))
-        if not self.skipped_columns:
-            return lines
-        return ((n, line.split(self.separator, self.skipped_columns)[-1]) for n, line in lines)
+        if self.skipped_columns:
+            lines = ((n, line.split(self.separator, self.skipped_columns)[-1]) for n, line in lines)
+        return ((n, self._with_id_first(line)) for n, line in lines) if self.id_column else lines
+
+    def _with_id_first(self, line: str) -> str:
+        cells = _to_front(split(line, self.separator), self.id_column)
+        quoted = ('"' + cell.replace('"', '""') + '"' for cell in cells)
+        return self.separator.join(
+            cell if NUMBER.fullmatch(cell) else text
+            for cell, text in zip(cells, quoted, strict=True)
+        )
 
     def cells(self, number: int, line: str) -> list[str]:
         """A row's cells, one for each column."""
@@ -93,7 +110,22 @@ def open_table(file: TextFile, first_column: Sequence[str] = ()) -> TextTable:
             first_rows=[row[1:] for row in table.first_rows if row[1:]],
             skipped_columns=table.skipped_columns + 1,
         )
+    # A first column of numbers is a sample's, if the tool's heading for ids stands elsewhere.
+    headed = [i for i, name in enumerate(table.header) if is_tools_id_heading(name)]
+    corner = table.header[0]
+    if (
+        headed
+        and not (is_unnamed(corner) or names_ids(corner))
+        and all(map(is_value, _first_column(table)))
+    ):
+        rows = [_to_front(row, headed[0]) for row in table.first_rows]
+        header = _to_front(table.header, headed[0])
+        return replace(table, header=header, first_rows=rows, id_column=headed[0])
     return table
+
+
+def _to_front(cells: list[str], column: int) -> list[str]:
+    return cells[column : column + 1] + cells[:column] + cells[column + 1 :]
 
 
 def _first_column(table: TextTable) -> list[str]:
@@ -112,5 +144,5 @@ def _starts_with_row_numbers(table: TextTable) -> bool:
     following = [row[1] for row in rows]
     if header[1] == "X" and following == _first_column(table):  # saved twice by R
         return True
-    are_names = all(is_given(cell) and not is_value(cell) for cell in following)
-    return are_names and len(set(following)) == len(rows) and plain(header[1]) != "annotation"
+    is_counted = counts_rows(_first_column(table))
+    return is_counted and are_names(following) and plain(header[1]) != "annotation"
