@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    # The qiime command comes from Debian's packages, and Python 3.11 from Debian 12.
+    # The qiime command comes from Debian's packages.
     container: debian:12
     timeout-minutes: 45
     steps:

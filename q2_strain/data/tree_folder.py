@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.data.newick import format_newick, read_newick
 from q2_strain.data.results import read_tsv, write_tsv
 from q2_strain.data.tree_choice import choose_trees
@@ -78,6 +79,7 @@ class TreeFolder:
             self.skipped_species.pop(species, None)
 
 
+@explain_full_disk()
 def write_tree_folder(
     path: Path, trees: Iterable[SpeciesTree], skipped: Mapping[str, str] | None = None
 ) -> None:
