@@ -36,8 +36,8 @@ _SUFFIXES = re.compile(
     r"|\.StrainPhlAn\d*|[._](TreeShrink|fasttree)|_(refined|resolved|concatenated)(?=\.))+$",
     re.IGNORECASE,
 )
-_OWN_SUFFIXES = re.compile(
-    rf"(\.StrainPhlAn\d*)?(\.raxml\.bestTree)?(\.({_EXTENSIONS}))*$", re.IGNORECASE
+_FEWEST_PARTS = re.compile(
+    rf"^RAxML_[a-z]+\.|(\.StrainPhlAn\d*)?(\.raxml\.bestTree)?(\.({_EXTENSIONS}))*$", re.IGNORECASE
 )
 # What pipelines call the alignment or tree in each species' own folder.
 _UNNAMED = re.compile(r"(clean\.)?core([._-]\w+)*|tree|alignment|output|fasttree", re.IGNORECASE)
@@ -70,7 +70,7 @@ def choose_trees(
         elif is_nexus(head) and (fault := _fault(folder / file)):
             skipped[file] = fault
         else:
-            species = _without(_SUFFIXES, name)
+            species = _SUFFIXES.sub("", _PREFIX.sub("", name), count=1) or name
             candidates.append(_Candidate(file, species, (_stage(name), is_nexus(head))))
 
     chosen = {}
@@ -115,10 +115,6 @@ def _stage(name: str) -> int:
     return next(stage for mark, stage in _STAGES.items() if re.search(mark, name, re.IGNORECASE))
 
 
-def _without(suffixes: re.Pattern[str], name: str) -> str:
-    return suffixes.sub("", _PREFIX.sub("", name), count=1) or name
-
-
 def _by_species(candidates: list[_Candidate]) -> dict[str, list[_Candidate]]:
     groups: dict[str, list[_Candidate]] = {}
     for candidate in sorted(candidates, key=lambda c: (c.rank, c.file)):
@@ -140,7 +136,7 @@ def _told_apart(candidates: list[_Candidate]) -> list[_Candidate]:
             shared = len(PurePosixPath(commonpath([path.parent for path in paths])).parts)
             folders = [path.parent.parts[shared:] for path in paths]
             names = [folder[0] for folder in folders] if all(folders) else names
-        elif _is_tied(rivals) and len({rival.rank for rival in rivals}) == 1:
-            names = [_without(_OWN_SUFFIXES, path.name) for path in paths]
+        elif _is_tied(rivals):
+            names = [_FEWEST_PARTS.sub("", path.name) or path.name for path in paths]
         renamed += [replace(r, species=name) for r, name in zip(rivals, names, strict=True)]
     return renamed

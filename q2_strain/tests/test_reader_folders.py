@@ -38,6 +38,7 @@ MIDAS_3 = "genes/Sp_1/Sp_1.genes_{}.tsv.lz4"
     ("files", "expected"),
     [
         ({"Sp_1.tsv": COPIES}, [[1.1, 0.9], [0.35, 0], [0.95, 0]]),
+        ({"Sp_1.txt": COPIES.replace("\n", "\t\r\n")}, [[1.1, 0.9], [0.35, 0], [0.95, 0]]),
         ({"Sp_1/genes_presabs.txt": STRICTER_CALLS}, [[1, 1], [0, 0], [1, 0]]),
         (
             {
@@ -59,7 +60,7 @@ MIDAS_3 = "genes/Sp_1/Sp_1.genes_{}.tsv.lz4"
             [[11, 4.5], [3.5, 0], [9.5, 0]],
         ),
     ],
-    ids=["renamed", "calls", "midas-1", "midas-3"],
+    ids=["renamed", "padded", "calls", "midas-1", "midas-3"],
 )
 def test_midas_has_an_abundance_where_its_rule_says_present(
     tmp_path, monkeypatch, reader, files, expected

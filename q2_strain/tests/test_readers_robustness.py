@@ -16,6 +16,8 @@ import qiime2
 from q2_strain.data.biom_writer import write_biom
 from q2_strain.data.readers import stream
 from q2_strain.data.readers.humann import read_humann
+from q2_strain.data.readers.midas import read_midas
+from q2_strain.data.readers.sample_folder import read_humann_folder
 from q2_strain.data.readers.species_folder import read_species_folder
 from q2_strain.tests.reading import EXAMPLES, HUMANN, read_text
 
@@ -105,6 +107,11 @@ FUZZED = {
     "gzip": (read_humann, gzip.compress(HUMANN.encode(), mtime=0)),
     "json": (read_humann, BIOM_JSON.encode()),
     "folder": (read_as_folder, HUMANN.encode()),
+    "samples": (
+        lambda path: read_humann_folder(path.parent),
+        b"# Gene Family\ta\nG|s__x\t1\nH\t2\n",
+    ),
+    "midas": (lambda path: read_midas(path.parent), b"gene_id\ta\tb\nx\t1.1\t0.9\ny\t0.1\t1\n"),
 }
 
 

@@ -71,6 +71,7 @@ def test_the_final_tree_is_taken_and_the_rest_listed(tmp_path, tool):
         (["A/core.aln.treefile", "A/core.aln.contree", "B/core.aln.treefile"], ["A", "B"]),
         (["RAxML_result.x.tre", "g__X.s__X_sp._1.nwk"], ["g__X.s__X_sp._1", "x"]),
         (["x.aln.tre", "x.fasta.tre"], ["x.aln", "x.fasta"]),
+        (["IQtree.x.tre", "x.tre"], ["IQtree.x", "x"]),
         (["tmp/x.tre"], ["x"]),
     ],
 )

@@ -36,7 +36,9 @@ def names_sheet_ids(heading: str) -> bool:
 
 
 def is_tools_id_heading(heading: str) -> bool:
-    return bool(re.fullmatch(r"gene|genefamily.*|pathway(humann.*)?|cladename", plain(heading)))
+    return bool(
+        re.fullmatch(r"gene(id)?|genefamily.*|pathway(humann.*)?|cladename", plain(heading))
+    )
 
 
 def names_ids(heading: str) -> bool:

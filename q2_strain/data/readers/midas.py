@@ -12,7 +12,7 @@ from scipy import sparse
 from q2_strain.data.biom_writer import Rows
 from q2_strain.data.readers.files import TABLE_SUFFIX, naming, open_text, visible_files
 from q2_strain.data.readers.headings import plain
-from q2_strain.data.readers.matrix import read_batch, read_plain
+from q2_strain.data.readers.matrix import read_batch, read_matrix
 from q2_strain.data.readers.species_tables import SpeciesTable, join_species
 from q2_strain.data.readers.stream import TableStream, batches, checked_sample_ids, refuse_cells
 from q2_strain.data.readers.text import TextTable, open_table
@@ -113,10 +113,12 @@ def holds_copy_numbers(table: TextTable) -> bool:
 
 
 def _first_values(table: TextTable) -> np.ndarray | None:
-    rows = read_plain(
-        table, list(islice(table.lines(), min(20_000, 1 + _SAMPLED_CELLS // len(table.header))))
-    )
-    return None if rows is None or not rows.ids else rows.values.toarray()
+    """None if they are not all numbers."""
+    lines = list(islice(table.lines(), min(20_000, 1 + _SAMPLED_CELLS // len(table.header))))
+    try:
+        return read_batch(table, lines).values.toarray() if lines else None
+    except ValueError:
+        return None
 
 
 def _read_renamed(path: Path) -> TableStream:
@@ -125,6 +127,8 @@ def _read_renamed(path: Path) -> TableStream:
     if holds_copy_numbers(table):
         return read_species({"copynum": path})
     values = _first_values(table)
+    if values is None:
+        list(read_matrix(table))  # which says which cell is no number
     if values is None or not np.isin(values, (0, 1)).all():
         raise ValueError(
             "This is not known to be a matrix of MIDAS's copy numbers or calls. Import the folder "

@@ -37,14 +37,16 @@ class Columns:
 def find_columns(table: TextTable, rows: list[list[str]]) -> Columns:
     """`rows` are the table's first, and show what an unknown column holds."""
     names = [plain(name) for name in table.header]
-    is_pirate = names[:2] == ["allelename", "genefamily"]
+    is_pirate = {"allelename", "genefamily"} <= set(names)
     known = _PIRATE_NAMES | _ROARY_NAMES if is_pirate else _ROARY_NAMES
-    # PIRATE's table of alleles has several rows a family.
-    is_families = is_pirate and "allele" not in table.file.path.name
-    key = int(is_families and len({row[1] for row in rows}) == len(rows))
     is_roary = "nonuniquegenename" in names
-    key = names.index("gene") if is_roary and "gene" in names else key
-    # Before Roary's `Gene`, only a column with a name can be a genome.
+    key = names.index("gene") if is_roary and "gene" in names else 0
+    if is_pirate:
+        key = names.index("genefamily")
+        # Its table of alleles has several rows a family.
+        if "allele" in table.file.path.name or len({row[key] for row in rows}) < len(rows):
+            key = names.index("allelename")
+    # Where the ids are not the first column, that may be a genome.
     first = int(is_unnamed(table.header[0]) or names_ids(table.header[0]))
     unknown = [
         i for i, name in enumerate(names) if i >= first and i != key and name not in known | _SUMS
