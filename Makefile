@@ -9,7 +9,7 @@ BIN := .venv/bin
 CONDA := $(shell command -v micromamba mamba conda)
 ENVIRONMENTS := .venv/.ready browser $(if $(CONDA),.cmdstan/.ready .venv-rachis/.ready)
 # The tests of the Artifact API and of HDF5. `make test-rachis RACHIS_TESTS=` runs all the others too.
-API_TOPICS := *action* against_r analy* biom_writer cohort* gene_trees imports interfaces packaging pathway_effects recycling report_genes stored_results table trees
+API_TOPICS := *action* against_r analy* biom_writer cohort* gene_trees imports interfaces packaging pathway_effects pglmm_passes recycling report_genes stored_results table trees
 RACHIS_TESTS ?= $(sort $(wildcard $(API_TOPICS:%=q2_strain/tests/test_%.py)))
 
 # The CLI caches its commands under CONDA_PREFIX, which must not be the user's own QIIME 2.

@@ -117,10 +117,13 @@ def test_threads_and_other_species_change_nothing(small, outcome):
 def test_order_units_and_the_start_of_an_unrooted_file_change_nothing(small):
     tree, metadata = small
     unrooted = skbio.TreeNode.read(io.StringIO(format_newick(tree)))
-    unrooted.unroot()
+    tip_side, inner = sorted(unrooted.children, key=lambda child: len(child.children))
+    tip_side.length += inner.length  # by hand, as scikit-bio 0.6.0 has no `unroot`
+    unrooted.remove(inner)
+    unrooted.extend(list(inner.children))
     results = []
     for factor, node in zip((1, 1e-5, 300), list(unrooted.non_tips())[::15], strict=False):
-        written = parse_newick(str(unrooted.root_at(node, reset=True)))
+        written = parse_newick(str(unrooted.root_at(node)))
         assert not written.is_rooted
         scaled = Tree(written.parent, written.length * factor, written.names)
         shuffled = metadata.sample(frac=1, random_state=len(results))

@@ -118,6 +118,9 @@ def test_mean_logistic_equals_quadrature(mean, sd):
     assert mean_logistic(float(mean), float(sd)) == pytest.approx(exact, rel=1e-4)
 
 
+@pytest.mark.skipif(
+    not hasattr(array_stats, "psislw"), reason="ArviZ's PSIS runs in the newest environment alone"
+)
 def test_leave_one_out_in_blocks_equals_arviz():
     rng = np.random.default_rng(4)
     log_lik = -(rng.normal(size=(1000, 1200)) ** 2) * np.linspace(0.01, 0.6, 1200)
