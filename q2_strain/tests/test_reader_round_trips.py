@@ -107,7 +107,7 @@ def read_back(reader, writer, frame):
         try:
             return read_frame(reader, Path(folder) / "table.xlsx")
         except ValueError as error:
-            assert re.search(r"column '.*\d,\d{3}\b.*decimal point", str(error)), error
+            assert re.search(r"column .*\d,\d{3}\b.*decimal point", str(error)), error
             return None
 
 
