@@ -52,9 +52,9 @@ def register(plugin: Plugin) -> None:
             ),
             method=(
                 Str % Choices("adaptive", "kmeans", "none"),
-                "`kmeans` splits each species' samples in two by gene count and abundance, as "
-                "anpan does. `adaptive` keeps both halves where both are well covered. `none` "
-                "keeps every sample with a gene.",
+                "`adaptive` keeps the samples that show most of the species' core genes. `kmeans` "
+                "splits them in two by gene count and abundance, as anpan does. `none` keeps "
+                "every sample with a gene.",
             ),
             min_genes=(Int % Range(1, None), "A sample with fewer genes is poorly covered."),
         ),
@@ -63,8 +63,9 @@ def register(plugin: Plugin) -> None:
         name="Find the samples that cover each species well",
         description=(
             "A gene that was not seen is only absent if the species was sequenced deeply enough. "
-            "This calls each species well or poorly covered in each sample, from its number of "
-            "genes and their median abundance. Metadata plays no part."
+            "This calls each species well or poorly covered in each sample, from the share of "
+            "its core genes that were seen, and marks samples that hold several strains. Metadata "
+            "plays no part."
         ),
         citations=cite("ghazi2025anpan"),
         examples={"call_coverage": example},

@@ -58,6 +58,7 @@ def gene_glm(
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,
+        independent=independent,
         predictor=predictor,
     )
     result = model.gene_glm(

@@ -60,6 +60,7 @@ def gene_horseshoe(
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,
+        independent=independent,
     )
     options = options_from(settings, model.Options)
     result = model.gene_horseshoe(

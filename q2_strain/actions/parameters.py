@@ -94,8 +94,8 @@ SHARED: dict[str, Described] = {
     ),
     "adjust_depth": (
         Bool,
-        "Adjust for the species' median log gene abundance in each sample. Without this, a "
-        "species that is more abundant in cases seems to have more genes there.",
+        "Adjust for how deeply the species was sequenced in each sample, as its core genes show "
+        "in any unit. Without this, deeper samples seem to have more genes.",
     ),
     "engine": (
         Str % Choices("native", "stan"),

@@ -94,9 +94,11 @@ _OWN = {
     ),
     "clades": (Str, "A column whose levels are sets of samples, each to contrast with the rest."),
     "root": (
-        Str % Choices("auto", "midpoint", "as-is"),
-        "`auto` keeps a root that has two children, and roots any other tree at its midpoint, "
-        "after pruning. `as-is` takes the file's outermost node as the root.",
+        Str % Choices("auto", "backbone", "midpoint", "as-is"),
+        "`backbone` is the midpoint of the branches that have over 5% of the tips on each side, "
+        "so a few long branches cannot move it. `auto` uses it, but keeps a root that has two "
+        "children unless that lies on such a long branch. `midpoint` counts every branch. `as-is` "
+        "takes the file's outermost node.",
     ),
     "adjust_depth": (
         Bool,

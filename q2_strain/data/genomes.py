@@ -9,6 +9,7 @@ import pandas as pd
 from q2_strain.data.alignment import Alignment, align_samples
 from q2_strain.data.columns import as_levels, find_level, is_numeric, read_column, read_levels
 from q2_strain.data.design import Design, build_design, count_terms
+from q2_strain.data.missing_codes import refuse_missing_codes
 from q2_strain.data.wording import some
 
 # BUSCO results from moshpit name each MAG's sample in this column.
@@ -139,6 +140,8 @@ def build_genomes(
     columns = pd.DataFrame({name: read_column(matched, name) for name in names})
     if reference is not None:
         columns[variable] = as_levels(columns[variable])
+    for name in [*tested, *adjusters]:
+        refuse_missing_codes(columns[name])
     dropped = [entry | {"what": "genomes"} for entry in alignment.dropped]
     for name in names:
         if lacking := int(columns[name].isna().sum()):

@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from q2_strain.data.columns import as_levels, find_level, is_numeric, read_column
+from q2_strain.data.missing_codes import refuse_missing_codes
 from q2_strain.data.wording import some
 
 _PLAIN_CASES = {"1": "0", "true": "false", "yes": "no", "case": "control"}
@@ -29,6 +30,7 @@ def read_outcome(
     if column.nunique() < 2:
         raise ValueError(f"The outcome {name!r} has one value only: {some(column.dropna()[:1])}.")
     if is_numeric(column) and column.nunique() > 2 and not case and not control:
+        refuse_missing_codes(column)
         return Outcome(name, "continuous"), column, reasons
 
     levels = as_levels(column)

@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from q2_strain.data.full_disk import explain_full_disk
+from q2_strain.data.migrations import EMPTY, FORMAT_VERSION, migrated
 from q2_strain.data.spool import Attachments, with_portable_names
 
-FORMAT_VERSION = 1
 # Spreadsheets run a cell that starts like a formula. One more leading quote keeps it text,
 # and reading takes that quote off again.
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -38,6 +38,11 @@ class ResultFolder:
 
     @cached_property
     def run(self) -> dict[str, Any]:
+        """run.json, as the current format version has it."""
+        return migrated(self._stored_run)
+
+    @cached_property
+    def _stored_run(self) -> dict[str, Any]:
         return json.loads((self.path / "run.json").read_text(encoding="utf-8"))
 
     def has(self, name: str) -> bool:
@@ -47,8 +52,11 @@ class ResultFolder:
         """The table as it was written: `007` and `NA` stay text, and missing text is ""."""
         if not self.has(name):
             raise ValueError(f"This result has no {name}.tsv. Its species.tsv gives the reasons.")
-        kinds = self.run["columns"][name]
-        return read_tsv(self.path / f"{name}.tsv", kinds, columns)
+        kinds, stored = self.run["columns"][name], self._stored_run["columns"][name]
+        wanted = list(columns or kinds)
+        table = read_tsv(self.path / f"{name}.tsv", stored, [c for c in wanted if c in stored])
+        added = {column: EMPTY[kinds[column]] for column in wanted if column not in stored}
+        return table.assign(**added)[wanted] if added else table
 
     @property
     def record(self) -> dict[str, Any]:

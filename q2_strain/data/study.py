@@ -8,12 +8,13 @@ import pandas as pd
 
 from q2_strain.data.alignment import Alignment, align_samples
 from q2_strain.data.columns import commonest, is_numeric, read_column, read_levels
+from q2_strain.data.depth import HIGHEST_POWER, depth_terms
 from q2_strain.data.design import Design, build_design
 from q2_strain.data.features import Texts
+from q2_strain.data.missing_codes import refuse_missing_codes
 from q2_strain.data.outcome import Outcome, read_outcome
 from q2_strain.data.wording import some
 
-DEPTH = "(depth)"
 FEWEST_SAMPLES_PER_LEVEL = 3
 
 
@@ -28,6 +29,8 @@ class Study:
     subject: pd.Series | None
     extras: pd.DataFrame  # further columns that a model needs, such as an offset
     unusable: pd.Series  # why each of the metadata's other samples is not here
+    unused: pd.DataFrame  # the metadata's other columns, as given and for all of its samples
+    depths: pd.DataFrame | None = None  # of one species, if they are adjusted for
 
     @property
     def is_binary(self) -> bool:
@@ -69,10 +72,12 @@ class Study:
             group=None if self.group is None else self.group.iloc[rows],
             subject=None if self.subject is None else self.subject.iloc[rows],
             extras=self.extras.iloc[rows],
+            depths=None if self.depths is None else self.depths.iloc[rows],
         )
 
-    def with_depth(self, depth: np.ndarray) -> "Study":
-        return replace(self, covariates=self.covariates.assign(**{DEPTH: depth}))
+    def with_depths(self, depths: pd.DataFrame) -> "Study":
+        """`depths` has a row for each sample, in order."""
+        return replace(self, depths=depths.set_axis(self.y.index))
 
     def by_subject(self) -> tuple["Study", np.ndarray]:
         """One row a subject (means of numbers, modes of levels), and each sample's row in it."""
@@ -95,6 +100,7 @@ class Study:
             group=None if self.group is None else merge(self.group),
             subject=None,
             extras=merge_all(self.extras),
+            depths=None if self.depths is None else merge_all(self.depths),
         )
         return merged, codes
 
@@ -118,8 +124,10 @@ class Study:
             if keep.sum() == before:
                 return keep
 
-    def design(self, *, group_is_fixed: bool) -> Design:
-        return build_design(self.fixed_effects if group_is_fixed else self.covariates)
+    def design(self, *, group_is_fixed: bool, depth_powers: int = HIGHEST_POWER) -> Design:
+        depth = None if self.depths is None else depth_terms(self.depths, depth_powers)
+        columns = [self.covariates, depth]
+        return build_design(pd.concat([*columns, self.group if group_is_fixed else None], axis=1))
 
     def describe(self, alignment: Alignment) -> dict:
         """The `outcome`, `samples` and `dropped` entries of a result's run.json."""
@@ -150,13 +158,17 @@ def build_study(
     groups = read_levels(metadata, group) if group else None
     subjects = read_levels(metadata, subject) if subject else None
 
+    for _, column in [*adjusters.items(), *further.items()]:
+        refuse_missing_codes(column)
+    unused = metadata.drop(columns=[outcome, *names, *extras, group, subject], errors="ignore")
+
     needed = [*(adjusters[n] for n in names), *(further[n] for n in extras), groups, subjects]
     for column in needed:
         if column is not None:
             lacking = column.index[column.isna()].difference(unusable.index)
             reason = pd.Series(f"no value for {column.name!r}", index=lacking, dtype=object)
             unusable = pd.concat([unusable, reason])
-    everyone = Study(coding, y, adjusters, groups, subjects, further, unusable)
+    everyone = Study(coding, y, adjusters, groups, subjects, further, unusable, unused)
     study = everyone.subset(y.index.difference(unusable.index))
     if study.y.nunique() < 2:
         why = "; ".join(f"{n:,} with {reason}" for reason, n in unusable.value_counts().items())
@@ -168,13 +180,18 @@ def build_study(
     return study
 
 
+def is_id_like(column: pd.Series) -> bool:
+    levels, n = column.nunique(), column.count()
+    many = levels == n or (levels > 5 and levels * FEWEST_SAMPLES_PER_LEVEL > n)
+    return many and not is_numeric(column)
+
+
 def refuse_id_like(column: pd.Series) -> None:
-    levels = column.nunique()
-    many = levels == len(column) or (levels > 5 and levels * FEWEST_SAMPLES_PER_LEVEL > len(column))
-    if many and not is_numeric(column):
+    if is_id_like(column):
         raise ValueError(
-            f"Column {column.name!r} has {levels:,} different values in {len(column):,} samples, "
-            "like an id, so it cannot be adjusted for. For repeated samples, use `subject`."
+            f"Column {column.name!r} has {column.nunique():,} different values in "
+            f"{len(column):,} samples, like an id, so it cannot be adjusted for. For repeated "
+            "samples, use `subject`."
         )
 
 

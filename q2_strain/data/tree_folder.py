@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from q2_strain.data.depth import DEPTH_COLUMNS
 from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.data.newick import format_newick, read_newick
 from q2_strain.data.results import read_tsv, write_tsv
@@ -23,7 +24,7 @@ INDEX_FILE = "strain-species.tsv"
 DEPTH_FILE = "strain-depths.tsv"
 
 _INDEX_COLUMNS = ["species", "file", "n_tips", "source", "status", "reason"]
-_DEPTH_COLUMNS = ["species", "sample_id", "depth"]
+_DEPTH_COLUMNS = ["species", "sample_id", *DEPTH_COLUMNS]
 GIVEN = "given"
 
 
@@ -31,8 +32,13 @@ GIVEN = "given"
 class SpeciesTree:
     species: str
     tree: Tree
-    depths: Mapping[str, float] | None = None  # median log abundance, by tip name
+    depths: pd.DataFrame | None = None  # by tip name
     source: str = GIVEN
+
+    @property
+    def has_outdated_depths(self) -> bool:
+        """Format version 1 has only the median abundance, which depends on the table's unit."""
+        return self.depths is not None and bool(self.depths["core_share"].isna().any())
 
 
 class TreeFolder:
@@ -51,12 +57,14 @@ class TreeFolder:
         return SpeciesTree(species, tree, self._depths.get(species), self._sources.get(file, GIVEN))
 
     @cached_property
-    def _depths(self) -> dict[str, dict[str, float]]:
-        table = self._read_table(DEPTH_FILE, _DEPTH_COLUMNS)
-        return {
-            str(species): dict(zip(rows.sample_id, map(float, rows.depth), strict=True))
-            for species, rows in table.groupby("species")
-        }
+    def _depths(self) -> dict[str, pd.DataFrame]:
+        if not (path := self.path / DEPTH_FILE).exists():
+            return {}
+        with path.open(encoding="utf-8") as file:
+            stored = file.readline().split()
+        kinds = {name: "float64" if name in DEPTH_COLUMNS else "string" for name in stored}
+        table = read_tsv(path, kinds).reindex(columns=_DEPTH_COLUMNS).set_index("sample_id")
+        return {str(species): rows[DEPTH_COLUMNS] for species, rows in table.groupby("species")}
 
     def _read_table(self, name: str, columns: list[str]) -> pd.DataFrame:
         if not (self.path / name).exists():
@@ -97,7 +105,7 @@ def write_tree_folder(
         (path / file).write_text(format_newick(entry.tree), encoding="utf-8")
         index.append((entry.species, file, len(entry.tree.names), entry.source, "ok", ""))
         if entry.depths is not None:
-            depths += [(entry.species, *tip) for tip in entry.depths.items()]
+            depths += [(entry.species, *tip) for tip in entry.depths.itertuples()]
     index += [(name, "", 0, "", "skipped", why) for name, why in (skipped or {}).items()]
     write_tsv(pd.DataFrame(index, columns=_INDEX_COLUMNS), path / INDEX_FILE)
     if depths:

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MAX_TIPS = 200_000
+FEW_TIPS, FEW_TIPS_SHARE = 2, 0.05
+LONGEST_SHARED_STEM = 0.25  # of a typical tip's distance from the root
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,33 +73,76 @@ class Tree:
         labels = {tip: name for tip, name in self._labels().items() if name in wanted}
         return _assemble(self.parent.tolist(), self.length.tolist(), labels)
 
+    @property
+    def has_sound_root(self) -> bool:
+        """Whether the root is not out on the long branch of a few tips."""
+        stems = (self.parent == 0) & ~self._is_backbone
+        shared = self.length[stems & (2 * self._sizes > len(self.names))].sum()
+        return bool(shared <= LONGEST_SHARED_STEM * np.median(self.depth[self.tips]))
+
     def midpoint_rooted(self) -> "Tree":
         """The same tree, rooted halfway along its longest path between tips."""
-        if len(self.names) < 2 or not self.depth.any():
-            return self
-        parent, length = self.parent.tolist(), self.length.tolist()
+        return self._rooted_midway(self) if len(self.names) > 1 and self.depth.any() else self
+
+    def backbone_rooted(self) -> "Tree":
+        """The same tree, rooted at the midpoint of the branches that have many tips on each side.
+
+        No other branch counts, however long, so a few odd strains cannot move the root.
+        """
+        backbone = replace(self, length=self.length * self._is_backbone)
+        if backbone.depth.any():
+            return self._rooted_midway(backbone)
+        centre = int(np.flatnonzero(2 * self._sizes > len(self.names))[-1])
+        return self._rooted_above(centre, 0.0) if centre else self
+
+    def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The length of the path between each pair of different tips, numbered as `names`."""
+        low, high = self.tips[np.minimum(first, second)], self.tips[np.maximum(first, second)]
+        # In preorder, the nodes between two tips all hang at or below their common ancestor.
+        hung_at = self.depth[self.parent]
+        fork = np.array([hung_at[a + 1 : b + 1].min() for a, b in zip(low, high, strict=True)])
+        return self.depth[low] + self.depth[high] - 2 * fork
+
+    @property
+    def _sizes(self) -> NDArray[np.int64]:
+        return self.spans[1] - self.spans[0]
+
+    @property
+    def _is_backbone(self) -> NDArray[np.bool_]:
+        n = len(self.names)
+        return np.minimum(self._sizes, n - self._sizes) > max(FEW_TIPS, FEW_TIPS_SHARE * n)
+
+    def _rooted_midway(self, measured: "Tree") -> "Tree":
+        """`measured` is this tree, perhaps with some branches' lengths set to 0."""
+        parent, depth = self.parent.tolist(), measured.depth
         # The deepest tip is one end of a longest path, whose middle is above it.
-        path = [int(self.tips[np.argmax(self.depth[self.tips])])]
-        while path[-1]:
-            path.append(parent[path[-1]])
+        path = self._ancestry(int(self.tips[np.argmax(depth[self.tips])]))
         fork = list(range(len(parent)))  # where each node's ancestry meets the path
         on_path = set(path)
         for node in range(1, len(parent)):
             if node not in on_path:
                 fork[node] = fork[parent[node]]
-        deepest = self.depth[path[0]]
-        distance = deepest + self.depth - 2 * self.depth[fork]
+        deepest = depth[path[0]]
+        distance = deepest + depth - 2 * depth[fork]
         middle = max(deepest - distance[self.tips].max() / 2, 0.0)
+        below = next(node for node in path if depth[parent[node]] <= middle)
+        return self._rooted_above(below, float(depth[below] - middle))
 
-        cut = next(i for i in range(len(path) - 1) if self.depth[path[i + 1]] <= middle)
-        root = len(parent)
-        parent.append(-1)
-        length.append(0.0)
-        for lower, upper in zip(path[cut + 1 :], path[cut + 2 :], strict=False):
+    def _rooted_above(self, node: int, height: float) -> "Tree":
+        """With a new root on the branch above `node`, at this height over it."""
+        path, root = self._ancestry(node), len(self.parent)
+        parent, length = [*self.parent.tolist(), -1], [*self.length.tolist(), 0.0]
+        for lower, upper in zip(path[1:], path[2:], strict=False):
             parent[upper], length[upper] = lower, float(self.length[lower])
-        for node in path[cut : cut + 2]:
-            parent[node], length[node] = root, abs(float(self.depth[node] - middle))
+        parent[node] = parent[path[1]] = root
+        length[node], length[path[1]] = height, max(float(self.length[node]) - height, 0.0)
         return _assemble(parent, length, self._labels())
+
+    def _ancestry(self, node: int) -> list[int]:
+        path = [node]
+        while path[-1]:
+            path.append(int(self.parent[path[-1]]))
+        return path
 
     def _labels(self) -> dict[int, str]:
         return dict(zip(self.tips.tolist(), self.names, strict=True))

@@ -12,6 +12,8 @@ from q2_strain.data.table import ROWS
 from q2_strain.data.wording import some
 from q2_strain.models.species_loop import stack_rows
 
+_MAY_DIFFER = ("species", "independent")  # settings that change no species' result
+
 
 def collate(parts: Sequence[ResultFolder]) -> Result:
     """The tables, stacked in the order of species. What spans species is left to the model."""
@@ -22,13 +24,15 @@ def collate(parts: Sequence[ResultFolder]) -> Result:
     if species.duplicated().any():
         raise ValueError(f"{some(species[species.duplicated()])} is in more than one of the parts.")
     attachments = {k: v for part in parts for k, v in attachments_in(part.path).items()}
-    return Result(tables, parts[0].record | {"dropped": _dropped(parts)}, attachments)
+    oldest = min(part.run["fitted_in_version"] for part in parts)
+    run = parts[0].record | {"dropped": _dropped(parts), "fitted_in_version": oldest}
+    return Result(tables, run, attachments)
 
 
 def _refuse_unlike(parts: Sequence[ResultFolder]) -> None:
     def how_made(part: ResultFolder) -> dict[str, Any]:
         shared = {key: part.run.get(key) for key in ("action", "outcome", "samples")}
-        return shared | {k: v for k, v in part.run["settings"].items() if k != "species"}
+        return shared | {k: v for k, v in part.run["settings"].items() if k not in _MAY_DIFFER}
 
     first = how_made(parts[0])
     for other in map(how_made, parts[1:]):

@@ -1,17 +1,20 @@
 """Coverage calls for each species, and the result that holds them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from q2_strain.data.block import Block
+from q2_strain.data.depth import DEPTH_COLUMNS
 from q2_strain.data.reference_genomes import match_references
 from q2_strain.data.results import Result, ResultFolder
 from q2_strain.data.table import Table
 from q2_strain.data.wording import some
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
+from q2_strain.models.table_checks import require_depth
+from q2_strain.stats import core_genes
 from q2_strain.stats import coverage as rules
 from q2_strain.stats.positions import spread
 
@@ -21,20 +24,33 @@ CURVE_COLUMNS = [f"p{point * 100:.0f}" for point in rules.CURVE_POINTS]
 
 @dataclass(frozen=True)
 class Calls:
-    """For every sample of the table."""
+    """For every sample of the table. The fields are also columns of samples.tsv."""
 
     well_covered: np.ndarray
     n_genes: np.ndarray
-    depth: np.ndarray  # the median log10 abundance; NaN in a 0/1 table
+    core_share: np.ndarray  # NaN in a 0/1 table, as is depth
+    depth: np.ndarray
+    mixed: np.ndarray  # well covered, and seems to hold several strains
+
+    @classmethod
+    def without_depth(cls, well_covered: np.ndarray, n_genes: np.ndarray) -> "Calls":
+        core_share, depth = np.full((2, len(n_genes)), np.nan)
+        return cls(well_covered, n_genes, core_share, depth, np.zeros(len(n_genes), dtype=bool))
+
+    def depths(self, samples: np.ndarray) -> pd.DataFrame | None:
+        frame = pd.DataFrame({name: getattr(self, name)[samples] for name in DEPTH_COLUMNS})
+        return None if np.isnan(self.depth[samples]).any() else frame
 
 
 class Coverage:
     """The calls of a coverage artifact, or the default ones if there is none."""
 
-    def __init__(self, table: Table, folder: ResultFolder | None) -> None:
-        self._n_samples = len(table.sample_ids)
+    def __init__(self, table: Table, folder: ResultFolder | None, needs_depth: bool) -> None:
+        self._sample_ids, self._needs_depth = table.sample_ids, needs_depth
         self._stored: dict[str, pd.DataFrame] | None = None
         if folder is None:
+            if needs_depth:
+                require_depth(table)
             return
         species = folder.table("species", ["species"])["species"]
         if unknown := sorted(set(table.species) - set(species)):
@@ -44,39 +60,58 @@ class Coverage:
         samples = folder.table("samples")
         samples["position"] = pd.Index(table.sample_ids).get_indexer(samples["sample_id"])
         samples = samples[samples["position"] >= 0]
-        self._sample_ids = table.sample_ids
         self._stored = dict.fromkeys(species, samples[:0]) | dict(iter(samples.groupby("species")))
 
     def of(self, block: Block, threads: int = 1) -> Calls:
         if self._stored is None:
-            return call_block(block, threads)[0]
-        rows, n = self._stored[block.species], self._n_samples
-        calls = Calls(np.zeros(n, dtype=bool), np.zeros(n, dtype=np.int64), np.full(n, np.nan))
-        calls.well_covered[rows["position"]] = rows["well_covered"]
-        calls.n_genes[rows["position"]] = rows["n_genes"]
-        calls.depth[rows["position"]] = rows["median_log_abundance"]
+            return call_block(block, threads)
+        rows, n = self._stored[block.species], len(self._sample_ids)
+        calls = Calls.without_depth(np.zeros(n, dtype=bool), np.zeros(n, dtype=np.int64))
+        for name, values in vars(calls).items():
+            values[rows["position"]] = rows[name]
         if (uncalled := (calls.n_genes == 0) & (block.genes_per_sample > 0)).any():
             raise ValueError(
                 f"The coverage has no call for {block.species} in "
                 f"{some(self._sample_ids[uncalled])}. Make it from this table."
             )
-        return calls
+        if not (rows["depth"].isna() & rows["median_log_abundance"].notna()).any():
+            return calls
+        # Format version 1 has only the median abundance, which is no depth in a normalised table.
+        if block.is_binary and self._needs_depth:
+            raise ValueError(
+                "This coverage was made by q2-strain 0.1, whose depths are wrong for tables in CPM "
+                "or relative abundance, and this table holds only 0 and 1. Run call-coverage again "
+                "on the table that it came from."
+            )
+        return replace(call_block(block, threads), well_covered=calls.well_covered)
 
 
 def call_block(
-    block: Block, threads: int, method: str = "adaptive", fewest_genes: float = 1
-) -> tuple[Calls, np.ndarray | None]:
-    """The calls, and each sample's rank-abundance curve if the table has abundances."""
-    if block.is_binary:
+    block: Block, threads: int, given: np.ndarray | None = None, fewest_genes: float = 1
+) -> Calls:
+    """`given` are another rule's calls, which then take the place of the adaptive ones."""
+    if block.is_binary or not block.values.nnz:
         counts = block.genes_per_sample
-        return Calls(counts >= max(fewest_genes, 1), counts, np.full(len(counts), np.nan)), None
-    profiles = rules.profile_samples(block.values, threads)
-    counts, depth = profiles.n_genes, profiles.median_log_abundance
-    covered = counts > 0
-    if method != "none":
-        rule = rules.adaptive_calls if method == "adaptive" else rules.kmeans_calls
-        covered[counts > 0] = rule(counts[counts > 0], depth[counts > 0], len(block.rows))
-    return Calls(covered & (counts >= fewest_genes), counts, depth), profiles.curves
+        return Calls.without_depth(counts >= max(fewest_genes, 1), counts)
+    present = block.presence(np.arange(block.values.shape[1]), threads)
+    counts, core = core_genes.count_genes(present), core_genes.find_core(present)
+    is_uneven = core_genes.misses_follow_depth(core)
+    if given is None:
+        given = rules.adaptive_calls(core.share) if is_uneven else core.share > 0
+    covered = given & (counts >= max(fewest_genes, 1))
+    depth = core_genes.depth_from_evenness(block.values, core, is_uneven)
+    mixed = core_genes.several_strains(block.values, present, core, covered)
+    return Calls(covered, counts, core.share if is_uneven else 1.0 * (core.share > 0), depth, mixed)
+
+
+def _calls_of_other_rule(
+    method: str, profiles: rules.Profiles, species_genes: int
+) -> np.ndarray | None:
+    covered = profiles.n_genes > 0
+    if method == "kmeans":
+        counts, abundance = profiles.n_genes[covered], profiles.median_log_abundance[covered]
+        covered[profiles.n_genes > 0] = rules.kmeans_calls(counts, abundance, species_genes)
+    return None if method == "adaptive" else covered
 
 
 def call_coverage(
@@ -103,19 +138,28 @@ def call_coverage(
         if references and species in matched:
             summary |= _describe_genomes(references.block(matched[species]))
         fewest = max(min_genes, summary.get("reference_threshold", 0))
-        calls, curves = call_block(block, threads, method, fewest)
+        profiles = None if block.is_binary else rules.profile_samples(block.values, threads)
+        given = _calls_of_other_rule(method, profiles, len(block.rows)) if profiles else None
+        calls = call_block(block, threads, given, fewest)
         seen = by_id[calls.n_genes[by_id] > 0]
-        tables = {"samples": _samples_table(table.sample_ids[seen], species, calls, seen)}
-        if curves is not None:
+        samples = {
+            "sample_id": table.sample_ids[seen],
+            "species": species,
+            "n_genes": calls.n_genes[seen],
+            "median_log_abundance": profiles.median_log_abundance[seen] if profiles else np.nan,
+        }
+        tables = {"samples": pd.DataFrame(samples | {k: v[seen] for k, v in vars(calls).items()})}
+        if profiles:
             ranked = seen[np.argsort(calls.n_genes[seen], kind="stable")]
             drawn = ranked[spread(len(seen), MOST_CURVES)]
-            tables["curves"] = pd.DataFrame(curves[drawn], columns=CURVE_COLUMNS)
+            tables["curves"] = pd.DataFrame(profiles.curves[drawn], columns=CURVE_COLUMNS)
             tables["curves"].insert(0, "sample_id", table.sample_ids[drawn])
         well = int(calls.well_covered.sum())
         counts = {
             "n_samples": len(seen),
             "n_well_covered": well,
             "n_poorly_covered": len(seen) - well,
+            "n_mixed": int(calls.mixed.sum()),
         }
         return SpeciesFit(counts | summary, tables)
 
@@ -133,18 +177,6 @@ def call_coverage(
             {"what": "reference species", "count": unused, "reason": reason},
         ]
     return Result(tables, run)
-
-
-def _samples_table(ids: np.ndarray, species: str, calls: Calls, rows: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "sample_id": ids,
-            "species": species,
-            "n_genes": calls.n_genes[rows],
-            "median_log_abundance": calls.depth[rows],
-            "well_covered": calls.well_covered[rows],
-        }
-    )
 
 
 def _describe_genomes(genomes: Block) -> dict[str, float]:

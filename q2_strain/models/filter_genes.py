@@ -22,7 +22,7 @@ def write_presence(
     check_limits(table)
     require_zeros(table)
     is_pangenome = table.is_binary and never_had_depth(table)
-    calls = Coverage(table, coverage)
+    calls = Coverage(table, coverage, needs_depth=False)
     rarest = rarest_count(min_prevalence, len(table.sample_ids))
 
     def species_rows() -> Iterator[Rows]:

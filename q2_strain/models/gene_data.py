@@ -1,6 +1,7 @@
 """What the gene models start from: one species' covered samples, variable genes and design."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from q2_strain.data.design import Design
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.study import Study
 from q2_strain.data.table import Table
+from q2_strain.models.class_sizes import require_both_classes
 from q2_strain.models.coverage import Coverage
+from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip
-from q2_strain.models.table_checks import check_limits, require_depth
+from q2_strain.models.table_checks import check_limits
+from q2_strain.stats.coverage import profile_samples
+from q2_strain.stats.gene_trees import gene_distances
 from q2_strain.stats.patterns import count_carriers
 
 FEWEST_SAMPLES = 10
-FEWEST_IN_A_CLASS = 3
 FEWEST_SAMPLES_PER_TERM = 3
 
 
@@ -32,9 +36,10 @@ class GeneData:
     names: np.ndarray
     predictor: np.ndarray  # genes × units: booleans, shares of a subject's samples, or logs
     carriage: np.ndarray  # genes × units: booleans, or shares of a subject's samples
-    study: Study  # of these units; depth is among the covariates if it is adjusted for
+    study: Study  # of these units
     design: Design  # the intercept, covariates, depth and group
     depth: np.ndarray
+    mixed: np.ndarray  # whether a unit has a sample of several strains
     genome_size: float  # a typical sample's gene count
     summary: dict[str, Any]  # what was kept and dropped, for species.tsv
 
@@ -59,17 +64,17 @@ class GeneSource:
         trim_pattern: str | None,
         min_prevalence: float,
         adjust_depth: bool,
+        independent: bool = False,
         predictor: str = "presence",
     ) -> None:
         check_limits(table)
-        if adjust_depth and coverage is None:
-            require_depth(table)
+        self._coverage = Coverage(table, coverage, adjust_depth)
         if predictor != "presence" and table.is_binary:
             raise ValueError("This table holds only 0 and 1, so `predictor` must be presence.")
         self.table = table
         self.alignment = study.match(table.sample_ids, trim_pattern, "the table")
         self.study = study.subset(self.alignment.ids)
-        self._coverage = Coverage(table, coverage)
+        self._repeats = Repeats.suspected(self.study, independent)
         self._adjust_depth, self._predictor = adjust_depth, predictor
         units = len(self.study.y) if self.study.subject is None else self.study.subject.nunique()
         self._fewest = rarest_count(min_prevalence, units)
@@ -87,6 +92,7 @@ class GeneSource:
         summary: dict[str, Any] = {
             "n_undetected": int((~seen).sum()),
             "n_poorly_covered": int((seen & ~covered).sum()),
+            "n_mixed": int((covered & calls.mixed[columns]).sum()),
         }
         if self.study.subject is not None:
             subject = pd.factorize(self.study.subject)[0]
@@ -97,16 +103,19 @@ class GeneSource:
         _require_samples(int(covered.sum()), "well-covered samples", summary)
 
         columns = columns[covered]
-        study, depth = self.study.subset(self.alignment.ids[covered]), calls.depth[columns]
-        if self._adjust_depth and not np.isnan(depth).any():
-            study = study.with_depth(depth)
-        study, mean_of, columns, depth = _units(study, columns, depth, unit, summary)
+        study, depths = self.study.subset(self.alignment.ids[covered]), calls.depths(columns)
+        if self._adjust_depth and depths is not None:
+            study = study.with_depths(depths)
+        study, mean_of, columns = _units(study, columns, unit, summary)
+
+        def by_unit(values: np.ndarray) -> np.ndarray:
+            return values if mean_of is None else values @ mean_of
+
         design = study.design(group_is_fixed=True)
         summary = {"n_samples": len(study.y)} | summary | {"note": design.note}
         _require_information(study, design, unit, summary)
 
-        carriage = block.presence(columns, threads)
-        carriage = carriage if mean_of is None else carriage @ mean_of
+        carriage = by_unit(block.presence(columns, threads))
         kept = variable_genes(carriage, self._fewest, must_vary=self._predictor == "presence")
         summary |= {"n_genes": len(kept), "n_genes_filtered": len(block.rows) - len(kept)}
         if not len(kept):
@@ -114,12 +123,13 @@ class GeneSource:
         kept = kept[np.argsort(block.feature_ids[kept], kind="stable")]
         predictor = carriage = carriage[kept]
         if self._predictor != "presence":
-            predictor = _log_abundance(block, kept, columns)
-            predictor = predictor if mean_of is None else predictor @ mean_of
+            predictor = by_unit(_log_abundance(block, kept, columns, self._adjust_depth))
+        self._repeats.refuse_if_alike(study.y.index, partial(gene_distances, carriage))
         labels = (block.feature_ids[kept], block.genes[kept], block.names[kept])
         genome_size = float(np.median(calls.n_genes[columns]))
+        depth, mixed = by_unit(calls.depth[columns]), by_unit(calls.mixed[columns]) > 0
         return GeneData(
-            species, *labels, predictor, carriage, study, design, depth, genome_size, summary
+            species, *labels, predictor, carriage, study, design, depth, mixed, genome_size, summary
         )
 
 
@@ -139,8 +149,8 @@ def variable_genes(carriage: np.ndarray, rarest: int, *, must_vary: bool = True)
 
 
 def _units(
-    study: Study, columns: np.ndarray, depth: np.ndarray, unit: str, summary: dict[str, Any]
-) -> tuple[Study, sparse.csr_array | None, np.ndarray, np.ndarray]:
+    study: Study, columns: np.ndarray, unit: str, summary: dict[str, Any]
+) -> tuple[Study, sparse.csr_array | None, np.ndarray]:
     """Merge subjects and leave out one-sided levels. The matrix averages samples into subjects."""
     merged = study.subject is not None
     study, member = study.by_subject() if merged else (study, np.arange(len(columns)))
@@ -151,10 +161,10 @@ def _units(
     used = mixed[member]
     study, member = study.subset(study.y.index[mixed]), (np.cumsum(mixed) - 1)[member[used]]
     if not merged or not used.any():
-        return study, None, columns[used], depth[used]
+        return study, None, columns[used]
     shares = 1 / np.bincount(member)[member]
     mean_of = sparse.csr_array((shares, (np.arange(len(member)), member)))
-    return study, mean_of, columns[used], depth[used] @ mean_of
+    return study, mean_of, columns[used]
 
 
 def _require_samples(count: int, what: str, summary: dict[str, Any]) -> None:
@@ -167,12 +177,8 @@ def _require_information(study: Study, design: Design, unit: str, summary: dict[
     one_sided = " in levels with both cases and controls" * bool(summary["n_in_one_sided_levels"])
     _require_samples(n, f"well-covered {unit}{one_sided}", summary)
     if study.is_binary:
-        summary["n_cases"] = cases = int(y.sum())
-        if min(cases, n - cases) < FEWEST_IN_A_CLASS:
-            reason = (
-                f"{cases} cases and {n - cases} controls; {FEWEST_IN_A_CLASS} of each are needed"
-            )
-            raise Skip(reason, **summary)
+        summary["n_cases"] = int(y.sum())
+        require_both_classes(y, **summary)
     if n < FEWEST_SAMPLES_PER_TERM * len(design.terms):
         raise Skip(f"too few {unit} ({n}) for {len(design.terms)} model terms", **summary)
     centred = y - y.mean()
@@ -181,8 +187,15 @@ def _require_information(study: Study, design: Design, unit: str, summary: dict[
         raise Skip(f"the covariates alone decide the outcome in its {unit}", **summary)
 
 
-def _log_abundance(block: Block, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """log10, with an absent gene at half the species' smallest value, so the unit is no matter."""
-    values = block.values[rows][:, columns]
-    dense = values.toarray()
-    return np.log10(np.maximum(dense, values.data.min() / 2, out=dense), out=dense)
+def _log_abundance(
+    block: Block, rows: np.ndarray, columns: np.ndarray, is_relative: bool
+) -> np.ndarray:
+    """log10, with an absent gene at half the smallest value.
+
+    Relative to the species' median in each sample, it is the same in every unit.
+    """
+    dense = block.values[rows][:, columns].toarray()
+    if is_relative:
+        dense /= 10 ** profile_samples(block.values).median_log_abundance[columns]
+    smallest = dense.min(where=dense > 0, initial=np.inf)
+    return np.log10(np.maximum(dense, smallest / 2, out=dense), out=dense)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.results import Result
+from q2_strain.models.confounders import Confounders
+from q2_strain.models.gene_confounders import explained_by, try_confounders
 from q2_strain.models.gene_data import GeneData, GeneSource
 from q2_strain.models.gene_tables import (
     Patterns,
@@ -34,8 +36,11 @@ def gene_glm(
     threads: int,
     settings: dict[str, Any],
 ) -> Result:
+    confounders = Confounders(source.study)
+
     def fit(species: str) -> SpeciesFit:
-        return fit_species(source.load(species, threads), adjust_lineage, all_terms, threads)
+        data = source.load(species, threads)
+        return fit_species(data, confounders, adjust_lineage, all_terms, alpha, threads)
 
     tables = fit_each_species(source.table.sizes, fit, threads)
     tables["metadata"] = metadata_table(source.study)
@@ -57,6 +62,7 @@ def call_across_species(tables: dict[str, pd.DataFrame], alpha: float) -> dict[s
     call[hit & np.isnan(q_lineage)] = "unadjusted"
     call[q_lineage < alpha] = "gene"
     genes["call"] = call
+    genes["explained_by"] = explained_by(genes, tables.get("confounders"), alpha)
 
     fitted = species["status"] == FITTED
     counted = {"n_hits": hit, "n_gene_calls": call == "gene", "n_lineage_calls": call == "lineage"}
@@ -66,14 +72,21 @@ def call_across_species(tables: dict[str, pd.DataFrame], alpha: float) -> dict[s
     return tables
 
 
-def fit_species(data: GeneData, adjust_lineage: bool, all_terms: bool, threads: int) -> SpeciesFit:
+def fit_species(
+    data: GeneData,
+    confounders: Confounders,
+    adjust_lineage: bool,
+    all_terms: bool,
+    alpha: float,
+    threads: int,
+) -> SpeciesFit:
     patterns = find_patterns(data.carriage)
     tested = patterns if data.predictor is data.carriage else find_patterns(data.predictor)
     predictors = data.predictor[tested.first]
     tests = _plain_tests(data, tested, predictors, threads)
     p_value = tests.p_value[tested.of_gene]
 
-    p_lineage, block_size = np.full(len(p_value), np.nan), None
+    p_lineage, block_size, null = np.full(len(p_value), np.nan), None, None
     lineage: dict[str, Any] = {"lineage_test": False, "lineage_reason": "adjust_lineage is off"}
     if adjust_lineage:
         block_size = pattern_block_sizes(data, patterns, threads)
@@ -97,6 +110,8 @@ def fit_species(data: GeneData, adjust_lineage: bool, all_terms: bool, threads: 
     # Each test's best genes are drawn, however many hits the other has.
     rank = np.fmin(*(pd.Series(p).rank(method="first").to_numpy() for p in (p_value, p_lineage)))
     tables = gene_tables(data, columns, rank, patterns, block_size)
+    p_values = {"p_value": p_value, "p_lineage": p_lineage}
+    tables |= try_confounders(confounders, data, p_values, null, alpha)
     if all_terms:
         tables["terms"] = _terms_table(data, tests, tested)
     untested = {"n_genes_untested": int(np.isnan(p_value).sum())}

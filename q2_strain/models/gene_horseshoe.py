@@ -12,6 +12,8 @@ import pandas as pd
 from q2_strain.data.draws import write_draws
 from q2_strain.data.results import Result
 from q2_strain.data.spool import Spool
+from q2_strain.models.confounders import Confounders
+from q2_strain.models.gene_confounders import explain_joint_hits
 from q2_strain.models.gene_data import GeneData, GeneSource
 from q2_strain.models.gene_tables import (
     find_patterns,
@@ -66,11 +68,11 @@ def gene_horseshoe(
     if options.engine == "stan":
         require_cmdstan()
     work = {name: source.table.sizes[name] for name in source.table.select(species)}
-    spool = Spool()
+    spool, confounders = Spool(), Confounders(source.study)
 
     def fit(name: str) -> SpeciesFit:
         path = spool.path("draws", name, ".nc") if options.save_draws else None
-        return fit_species(source.load(name, threads), options, threads, path)
+        return fit_species(source.load(name, threads), confounders, options, threads, path)
 
     tables = fit_each_species(work, fit, threads)
     tables["metadata"] = metadata_table(source.study)
@@ -79,7 +81,11 @@ def gene_horseshoe(
 
 
 def fit_species(
-    data: GeneData, options: Options, threads: int, draws_file: Path | None
+    data: GeneData,
+    confounders: Confounders,
+    options: Options,
+    threads: int,
+    draws_file: Path | None,
 ) -> SpeciesFit:
     _check_limits(data, options)
     regression, units = _standardise(data, options.expected_nonzero)
@@ -102,6 +108,7 @@ def fit_species(
     size = np.abs(effects.mean)
     rank = -size - size.max() * (2 * hits.gene + hits.block)
     tables = gene_tables(data, columns, rank, patterns, block_size)
+    tables["genes"]["explained_by"] = explain_joint_hits(confounders, data, hits.gene | hits.block)
     tables["parameters"] = _parameters_table(data, fit.summaries, units)
     if draws_file:
         _save_draws(draws_file, data, fit.draws, units)

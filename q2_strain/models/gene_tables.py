@@ -4,7 +4,7 @@ genes: feature_id species gene name; the model's columns; call; n_present n_abse
     binary outcome cases_present cases_absent controls_present controls_absent; pattern (equal
     within a species for genes that the same samples carry); block_size (genes with r² > 0.7).
     `call` is gene, lineage, none, or unadjusted: a hit that had no lineage test.
-samples: species sample_id outcome depth, in the order of `carriage`. With `subject`, its rows
+samples: species sample_id outcome depth mixed, in the order of `carriage`. With `subject`, its rows
     and those of `metadata` are subjects.
 metadata: sample_id, then each covariate and the group.
 carriage: species feature_id carriage, for each species' top genes. One character a sample:
@@ -76,7 +76,12 @@ def gene_tables(
     return {
         "genes": pd.DataFrame(labels | columns | counts | blocks),
         "samples": pd.DataFrame(
-            {"sample_id": data.study.y.index, "outcome": data.y, "depth": data.depth}
+            {
+                "sample_id": data.study.y.index,
+                "outcome": data.y,
+                "depth": data.depth,
+                "mixed": data.mixed,
+            }
         ),
         "carriage": pd.DataFrame({"feature_id": data.feature_ids[top], "carriage": text}),
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from q2_strain.data.depth import depth_terms
 from q2_strain.data.results import ResultFolder
 from q2_strain.data.table import Table
 from q2_strain.data.tree_folder import SpeciesTree, TreeFolder, write_tree_folder
@@ -13,10 +14,11 @@ from q2_strain.data.trees import Tree
 from q2_strain.models.coverage import Coverage
 from q2_strain.models.gene_data import rarest_count, variable_genes
 from q2_strain.models.species_loop import FITTED, Skip, SpeciesFit, fit_each_species
-from q2_strain.models.table_checks import check_limits, require_depth
+from q2_strain.models.table_checks import check_limits
 from q2_strain.stats.gene_trees import gene_tree
 
 FEWEST_TIPS = 4
+FEWEST_TIPS_TO_REMOVE_DEPTH = 20
 MOST_TIPS = 20_000  # their distances take 1.6 GB
 
 
@@ -44,9 +46,7 @@ def gene_trees(
     """Every species of `known` stays, and those with a tree there keep it."""
     work = {name: table.sizes[name] for name in table.select(species)}
     check_limits(table)
-    if adjust_depth and coverage is None:
-        require_depth(table)
-    coverage_calls = Coverage(table, coverage)
+    coverage_calls = Coverage(table, coverage, adjust_depth)
     rarest = rarest_count(min_prevalence, len(table.sample_ids))
     # Samples and genes go by id, so that the table's order cannot break a tie.
     by_id = np.argsort(table.sample_ids)
@@ -55,7 +55,9 @@ def gene_trees(
     def build(name: str) -> SpeciesFit:
         if known and name in known.files:
             trees[name] = known.read(name)
-            return SpeciesFit({})
+            if not trees[name].has_outdated_depths or name not in work:
+                return SpeciesFit({})
+            del trees[name]
         if known and name not in work:
             raise Skip(known.skipped_species[name])
         block = table.block(name, threads)
@@ -69,10 +71,13 @@ def gene_trees(
         carriage = carriage[kept[np.argsort(block.feature_ids[kept])]]
         del block
 
-        tips, depth = table.sample_ids[covered].tolist(), calls.depth[covered]
-        has_depth = adjust_depth and not np.isnan(depth).any()
-        depths = dict(zip(tips, depth.tolist(), strict=True)) if has_depth else None
-        tree = Tree.from_parents(*gene_tree(carriage, threads), tips)
+        tips, depths = table.sample_ids[covered].tolist(), None
+        if adjust_depth and (depths := calls.depths(covered)) is not None:
+            depths.index = tips
+        beside = None
+        if depths is not None and len(tips) >= FEWEST_TIPS_TO_REMOVE_DEPTH:
+            beside = depth_terms(depths).to_numpy()
+        tree = Tree.from_parents(*gene_tree(carriage, threads, beside), tips)
         trees[name] = SpeciesTree(name, tree, depths, "gene content")
         return SpeciesFit({})
 

@@ -70,7 +70,9 @@ def write_cohort_report(
 def _opening(
     calls: GeneCalls, steps: dict[str, ResultFolder], species: dict[str, pd.DataFrame]
 ) -> page.Block:
-    findings, tiles, doubts = gene_wording.findings(calls), gene_wording.tiles(calls), []
+    findings, tiles = gene_wording.findings(calls), gene_wording.tiles(calls)
+    doubts = opening.outdated(calls.run, calls.has_depth)
+    adjusted = opening.outcome_sentence(calls.run, calls.has_depth)
     left_out = [*opening.dropped_sentences(calls.run), *gene_wording.left_out(calls)]
     if fit := steps.get("lineage"):
         trees = species["lineage"].reindex(columns=["species", "status", "verdict"])
@@ -81,7 +83,10 @@ def _opening(
         findings = answers + findings
         clear = trees.loc[trees["verdict"] == "clear", "species"]
         tiles = {"species with a lineage effect": len(clear)} | tiles
-        doubts = pglmm.warnings(fit)
+        doubts = (doubts or opening.outdated(fit.run, pglmm.has_depth(fit))) + pglmm.warnings(fit)
+        of_fit = opening.outcome_sentence(fit.run, pglmm.has_depth(fit))
+        if len(fitted) and of_fit != adjusted:
+            adjusted = [f"Genes: {adjusted[0]}", f"Lineages: {of_fit[0]}"]
         if both := list(clear[clear.isin(calls.called("gene")["species"])]):
             doubts.append(
                 f"A lineage effect and genes on their own, in {opening.some(both)}. A tree from "
@@ -102,7 +107,7 @@ def _opening(
     )
     return page.group(
         [
-            opening.found([*findings, *opening.outcome_sentence(calls.run)], tiles, doubts),
+            opening.found([*findings, *adjusted], tiles, doubts),
             opening.omissions(left_out, statuses.sort_values("species", kind="stable")),
             page.folded(
                 "Settings",
@@ -143,10 +148,12 @@ def _summary(species: dict[str, pd.DataFrame]) -> pd.DataFrame:
     columns = {
         "coverage": ["n_well_covered"],
         "genes": ["n_gene_calls", "n_hits"],
-        "lineage": ["verdict", "elpd_diff", "elpd_se", "q_value"],
+        "lineage": ["verdict", "elpd_diff", "elpd_se", "q_value", "explained_by"],
     }
     parts = [table.set_index("species").filter(columns[step]) for step, table in species.items()]
     summary = pd.concat(parts, axis=1, sort=True)
+    if "explained_by" in summary and not summary["explained_by"].fillna("").any():
+        del summary["explained_by"]
     keys = summary.reindex(columns=["verdict", "n_gene_calls", "n_hits", "n_well_covered"])
     keys["verdict"] = keys["verdict"] == "clear"
     return summary.loc[keys.sort_values(list(keys), ascending=False).index].reset_index()

@@ -17,7 +17,7 @@ from q2_strain.reports.figures import (
     stacked_bars,
     thin,
 )
-from q2_strain.reports.opening import count, opening
+from q2_strain.reports.opening import count, opening, some
 from q2_strain.stats.coverage import CURVE_POINTS
 from q2_strain.stats.positions import spread
 
@@ -29,6 +29,10 @@ HINTS = {
     "n_samples": "Samples with any gene of the species",
     "n_genes": "Genes seen",
     "median_log_abundance": "Median log10 abundance of the genes seen",
+    "core_share": "The share of the species' core genes that were seen",
+    "depth": "About the log10 reads a core gene, judged by how evenly they were seen",
+    "mixed": "Whether it seems to hold several strains",
+    "n_mixed": "Well-covered samples that seem to hold several strains",
     "reference_threshold": "A sample with fewer genes is unlike the reference genomes",
 }
 
@@ -41,8 +45,10 @@ def write_coverage_report(output_dir: str, coverage: ResultFolder) -> None:
     findings = [
         f"Of the {well + poor:,} times that a species was seen in a sample, {well:,} "
         f"({well / max(well + poor, 1):.0%}) cover it well enough to tell which genes it lacks.",
-        f"{usable:,} of {len(species):,} species are well covered in at least one sample.",
     ]
+    if mixed := int(species.get("n_mixed", pd.Series()).sum()):
+        findings.append(f"Several strains seem to be in {mixed:,} of those. They are kept.")
+    findings.append(f"{usable:,} of {len(species):,} species are well covered in some sample.")
     if "reference_genomes" in species:
         checked = species["reference_genomes"].notna().sum()
         findings.append(f"{checked:,} species were also checked against reference genomes.")
@@ -80,7 +86,7 @@ def coverage_sections(coverage: ResultFolder) -> Iterator[page.Section]:
         blocks = [
             page.paragraph(
                 f"{well:,} of the {count(len(samples), 'sample')} with any gene of this species "
-                f"cover it well.{_reference_sentence(summary)}"
+                f"cover it well.{_mixed_sentence(samples)}{_reference_sentence(summary)}"
             ),
             figures,
             page.table(samples, "coverage-samples", hints=HINTS, page_size=10),
@@ -97,6 +103,11 @@ def _species_bars(species: pd.DataFrame) -> page.Block:
     which = "each species" if len(top) == len(species) else f"the {len(top)} best-covered species"
     figure = stacked_bars(top["species"], series, "Samples")
     return page.figure(figure, "coverage-by-species", f"Samples with any gene of {which}.")
+
+
+def _mixed_sentence(samples: pd.DataFrame) -> str:
+    mixed = samples.loc[samples["mixed"], "sample_id"].tolist()
+    return f" Several strains seem to be in {len(mixed):,}: {some(mixed)}." if mixed else ""
 
 
 def _reference_sentence(summary: pd.Series) -> str:
@@ -126,26 +137,35 @@ def _reference_lines(summary: pd.Series) -> dict[str, Any]:
 
 
 def _scatter(samples: pd.DataFrame, summary: pd.Series) -> page.Block:
+    # A result of format version 1 has no core share, and was called by abundance.
+    height, title = "core_share", "Share of the core genes seen"
+    if samples[height].isna().all():
+        height, title = "median_log_abundance", "Median log<sub>10</sub> gene abundance"
+    classes = [
+        (label, samples[(samples["well_covered"] == well) & ~samples["mixed"]], colour)
+        for label, well, colour in CLASSES
+    ]
+    if samples["mixed"].any():
+        classes.append(("several strains", samples[samples["mixed"]], COLOURS["hit"]))
     traces = []
-    for label, well, colour in CLASSES:
-        members = samples[samples["well_covered"] == well]
-        drawn = members.iloc[thin(members["n_genes"], members["median_log_abundance"], 2000)]
+    for label, members, colour in classes:
+        drawn = members.iloc[thin(members["n_genes"], members[height], 2000)]
         traces.append(
             {
                 "type": "scatter",
                 "mode": "markers",
                 "name": f"{label} ({len(members):,})",
                 "x": drawn["n_genes"],
-                "y": drawn["median_log_abundance"].round(3),
+                "y": drawn[height].round(3),
                 "text": drawn["sample_id"],
                 "marker": {"color": colour, "size": 6, "opacity": 0.65},
-                "hovertemplate": "%{text}<br>%{x:,} genes, median %{y}<extra></extra>",
+                "hovertemplate": "%{text}<br>%{x:,} genes; %{y}<extra></extra>",
             }
         )
     layout = {
         "height": 420,
         "xaxis": {"title": {"text": "Genes seen"}, "rangemode": "tozero"},
-        "yaxis": {"title": {"text": page.markup("Median log<sub>10</sub> gene abundance")}},
+        "yaxis": {"title": {"text": page.markup(title)}},
         **_reference_lines(summary),
         **TOP_LEGEND,
     }

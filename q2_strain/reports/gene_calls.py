@@ -37,6 +37,9 @@ class GeneCalls:
         self.has_lineage_test = not self.is_horseshoe and bool(genes["p_lineage"].count())
         self.uses_presence = self.run["settings"].get("predictor", "presence") == "presence"
 
+        has_depths = effects.table("samples", ["depth"])["depth"].notna().any()
+        self.has_depth = bool(has_depths and self.run["settings"].get("adjust_depth"))
+
         genes["kind"] = genes["call"]
         if self.is_horseshoe:
             genes.loc[genes["block_hit"] & (genes["call"] == "none"), "kind"] = "block"

@@ -4,7 +4,7 @@ import pandas as pd
 
 from q2_strain.reports import page
 from q2_strain.reports.gene_calls import GeneCalls
-from q2_strain.reports.opening import count, some
+from q2_strain.reports.opening import count, once_adjusted, some
 
 HINTS = {
     "call": "gene: passes the lineage test. lineage: passes only the plain test. "
@@ -14,6 +14,8 @@ HINTS = {
     "q_lineage": "The false discovery rate after adjusting for lineage, across all species",
     "block_size": "The genes of the species that go with this one (r² > 0.7), itself included",
     "block_hit": "Whether the summed effect of its block is a hit",
+    "explained_by": "A column that you did not name. With it in the model, the call would go",
+    "n_mixed": "Samples that seem to hold several strains",
     "n_present": "The samples that carry it",
     "n_hits": "Genes that pass the plain test, or the horseshoe's rule",
 }
@@ -63,7 +65,11 @@ def _called(calls: GeneCalls, call: str, how: str) -> list[str]:
     verb = "goes" if len(genes) == 1 else "go"
     species = genes["species"].value_counts().index
     where = f" (in {some(species, 3)})" if len(calls.species) > 1 else ""
-    return [f"{count(len(genes), 'gene')}{together} {verb} {how}{where}."]
+    doubt, causes = "", genes.loc[genes["explained_by"] != "", "explained_by"]
+    if len(causes):
+        which = "not" if len(causes) == len(genes) else f"for {len(causes):,} of them not"
+        doubt = f", but {which} {once_adjusted(causes, calls.run)}"
+    return [f"{count(len(genes), 'gene')}{together} {verb} {how}{where}{doubt}."]
 
 
 def tiles(calls: GeneCalls) -> dict[str, int]:
@@ -74,6 +80,8 @@ def tiles(calls: GeneCalls) -> dict[str, int]:
     if "unadjusted" in found or not labels:
         labels["unadjusted"] = "hits with no lineage test"
     counts = {label: int(found.get(call, 0)) for call, label in labels.items()}
+    if explained := int((calls.genes["explained_by"] != "").sum()):
+        counts["of these, removed by a column that you did not name"] = explained
     return counts | {"genes tested": len(calls.genes), "species fitted": len(calls.rows)}
 
 
@@ -98,6 +106,8 @@ def species_notes(calls: GeneCalls, genes: pd.DataFrame, summary: pd.Series) -> 
         f"{count(len(genes), 'gene')} in {count(int(summary['n_samples']), unit)}{among}. "
         f"Calls: {called}."
     )
+    if summary["n_mixed"] > 0:
+        text += f" Several strains seem to be in {count(int(summary['n_mixed']), 'sample')}."
     losses = [*_losses(summary, ""), *filter(None, [summary["note"]])]
     blocks = [page.paragraph(text + (f" Left out: {' '.join(losses)}" if losses else ""))]
     if reason := summary.get("lineage_reason"):

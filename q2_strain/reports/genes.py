@@ -12,7 +12,7 @@ from q2_strain.reports.figures import colour_bar
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 from q2_strain.reports.gene_figures import effect_title, hits_by_species, overall_figures
 from q2_strain.reports.gene_wording import HINTS, findings, left_out, species_notes, tiles
-from q2_strain.reports.opening import count, opening, outcome_levels
+from q2_strain.reports.opening import count, opening, outcome_levels, outdated
 
 TAB = "Genes"
 SCRIPTS = ["genes.js"]
@@ -38,7 +38,7 @@ def write_gene_report(
     output_dir: str, effects: ResultFolder, annotations: pd.DataFrame | None, selection: Selection
 ) -> None:
     calls = GeneCalls(effects, annotations)
-    doubts = []
+    doubts = outdated(calls.run, calls.has_depth)
     if calls.is_horseshoe and selection.max_q < 1:
         doubts.append("The horseshoe has no q-values, so max_q has no effect.")
     counted = ["n_samples", "n_cases", "n_genes", "n_hits", "n_gene_calls", "n_lineage_calls"]
@@ -51,6 +51,7 @@ def write_gene_report(
             counts=tiles(calls),
             left_out=left_out(calls),
             warnings=doubts,
+            has_depth=calls.has_depth,
         ),
         *call_tables(calls),
         page.heading("All genes"),
@@ -76,7 +77,7 @@ def call_tables(calls: GeneCalls) -> list[page.Block]:
         "lineage": "Hits that lineage may explain",
     }
     shown = ["species", "gene", "label", "n_genes", "block_size", "estimate"]
-    shown += ["lower", "upper", "q_value", *["q_lineage"] * calls.has_lineage_test]
+    shown += ["lower", "upper", "q_value", *["q_lineage"] * calls.has_lineage_test, "explained_by"]
     blocks = []
     for call, title in titles.items():
         leads, total = calls.blocks(call, MOST_BLOCKS_LISTED)
@@ -133,6 +134,7 @@ def _rows_a_table(sizes: np.ndarray) -> int:
 def _on_screen(calls: GeneCalls, columns: list[str], genes: pd.DataFrame) -> list[str]:
     """`label` stands for the name, if any gene has one, and for the first annotations."""
     labels = ["name"] * bool((genes["name"] != "").any()) + calls.annotation_columns[:2]
+    columns = [name for name in columns if name != "explained_by" or (genes[name] != "").any()]
     return [shown for name in columns for shown in (labels if name == "label" else [name])]
 
 
@@ -150,6 +152,7 @@ def _gene_table(calls: GeneCalls, genes: pd.DataFrame, most_rows: int) -> page.B
         *["q_lineage"] * calls.has_lineage_test,
         "n_present",
         "block_size",
+        "explained_by",
     ]
     listed = calls.for_table(genes[:most_rows])
     shown = _on_screen(calls, shown, listed)
@@ -170,6 +173,8 @@ def _heatmap(
     bars += [colour_bar(name, column) for name, column in covariates.items()]
     if samples["depth"].notna().any():
         bars.append(colour_bar("depth", samples["depth"].round(3)))
+    if samples["mixed"].any():
+        bars.append(colour_bar("strains", samples["mixed"].map({False: "one", True: "several"})))
     drawn = _drawable(calls, genes, selection)
     return page.widget(
         "carriage",

@@ -13,7 +13,7 @@ from q2_strain.reports import happi_figures as figures
 from q2_strain.reports import page
 from q2_strain.reports.gene_calls import annotate
 from q2_strain.reports.genes import Selection
-from q2_strain.reports.opening import count, opening
+from q2_strain.reports.opening import adjusted_for, count, opening
 from q2_strain.stats.happi.basis import quality_bases
 
 CURVE_POINTS = 80
@@ -108,7 +108,6 @@ def _findings(run: dict[str, Any], genes: pd.DataFrame) -> list[str]:
     both, happi_only, rao_only = (
         int(calls.get(call, 0)) for call in (figures.BOTH, figures.HAPPI_ONLY, figures.RAO_ONLY)
     )
-    adjusted = f", adjusted for {', '.join(model['covariates'])}" if model["covariates"] else ""
     if model["reference"] is None:
         scale = f"for each unit of {settings['variable']}"
     else:
@@ -118,7 +117,7 @@ def _findings(run: dict[str, Any], genes: pd.DataFrame) -> list[str]:
     return [
         f"Presence differs with {' or '.join(model['tested'])} for {both + happi_only:,} of "
         f"{count(int(genes['p_value'].count()), 'gene')} (q < {settings['alpha']:g}, "
-        f"{settings['test']} test){adjusted}.",
+        f"{settings['test']} test), {adjusted_for(model['covariates'])}.",
         f"Rao's test, which ignores genome quality, calls {count(both + rao_only, 'gene')}. Of "
         f"those, {rao_only:,} fall short once detection may depend on "
         f"{' and '.join(model['quality'])}.",

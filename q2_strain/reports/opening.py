@@ -18,6 +18,7 @@ def opening(
     counts: Mapping[str, int | str] | None = None,
     left_out: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    has_depth: bool = False,
 ) -> page.Block:
     """The top of a report, from a result's `run.json` and `species.tsv`.
 
@@ -27,7 +28,7 @@ def opening(
     """
     return page.group(
         [
-            found([*findings, *outcome_sentence(run)], counts, warnings),
+            found([*findings, *outcome_sentence(run, has_depth)], counts, warnings),
             omissions([*dropped_sentences(run), *left_out], species),
             page.folded("Settings", settings(run)),
         ],
@@ -70,20 +71,43 @@ def outcome_levels(run: Mapping[str, Any]) -> tuple[str, str] | None:
     return " or ".join(outcome.control), " or ".join(outcome.case)
 
 
-def outcome_sentence(run: Mapping[str, Any]) -> list[str]:
+def outcome_sentence(run: Mapping[str, Any], has_depth: bool = False) -> list[str]:
     """The coding of the outcome and what was adjusted for, if the run had an outcome."""
     if "family" not in run.get("outcome", {}):
         return []
     levels = outcome_levels(run)
     coding = "continuous" if levels is None else f"{levels[1]} (cases) against {levels[0]}"
     chosen = run.get("settings", {})
-    adjusters = [name for name in [*(chosen.get("covariates") or ()), chosen.get("group")] if name]
-    adjusted = f", adjusted for {', '.join(dict.fromkeys(adjusters))}" if adjusters else ""
-    return [f"The outcome is {run['outcome']['column']}: {coding}{adjusted}."]
+    names = [*(chosen.get("covariates") or ()), chosen.get("group"), chosen.get("offset")]
+    adjusted = adjusted_for([*names, "each species' sequencing depth" if has_depth else None])
+    return [f"The outcome is {run['outcome']['column']}: {coding}, {adjusted}."]
+
+
+def adjusted_for(names: Sequence[str | None]) -> str:
+    return f"adjusted for {', '.join(dict.fromkeys(filter(None, names))) or 'nothing'}"
+
+
+def once_adjusted(columns: pd.Series, run: Mapping[str, Any]) -> str:
+    """The clause "once study is adjusted for", from some findings' `explained_by`."""
+    # A covariate can only remove a finding in another form than the one that it was fitted in.
+    fitted = run["settings"].get("covariates") or ()
+    names = [name + " (as levels)" * (name in fitted) for name in columns.value_counts().index]
+    return f"once {' or '.join(names[:3])}{' or another column' * (len(names) > 3)} is adjusted for"
+
+
+def outdated(run: Mapping[str, Any], has_depth: bool) -> list[str]:
+    """A warning for a result that was fitted before the checks that this version makes."""
+    if run["fitted_in_version"] > 1:
+        return []
+    depth = "Its depth term gives false findings if the table was in CPM or relative abundance. "
+    return [
+        f"This result was fitted by q2-strain 0.1. {depth * has_depth}It was not checked for "
+        "repeated samples, or against the metadata's other columns. Run it again."
+    ]
 
 
 def settings(run: Mapping[str, Any]) -> page.Block:
-    told_elsewhere = ("dropped", "settings", "columns", "format_version")
+    told_elsewhere = ("dropped", "settings", "columns", "format_version", "fitted_in_version")
     rest = {key: value for key, value in run.items() if key not in told_elsewhere}
     return page.facts(dict(_flatten(run.get("settings", {}))) | dict(_flatten(rest)))
 

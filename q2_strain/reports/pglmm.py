@@ -6,21 +6,24 @@ from typing import Any
 
 import pandas as pd
 
+from q2_strain.data.depth import DEPTH
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.pglmm.tables import COVARIATE_PREFIX
 from q2_strain.reports import page, pglmm_figures
 from q2_strain.reports.figures import colour_bar
-from q2_strain.reports.opening import count, opening, outcome_levels, some
+from q2_strain.reports.opening import count, once_adjusted, opening, outcome_levels, outdated, some
 
 SCRIPTS = ("lineages.js",)
 TREE_TAB = "Lineage"
 CHECKS_TAB = "Lineage checks"
 _SPECIES_COLUMNS = [
-    *("species", "n_samples", "n_subjects", "verdict", "elpd_diff", "elpd_se", "p_value"),
-    *("q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k", "root", "note"),
+    *("species", "n_samples", "n_subjects", "verdict", "explained_by", "elpd_diff", "elpd_se"),
+    *("p_value", "q_value", "sigma_phylo", "sigma_resid", "r2", "rhat", "ess", "pareto_k"),
+    *("root", "note"),
 ]
 _HINTS = {
-    "verdict": "clear: elpd_diff is reliably over 4 and twice elpd_se. unclear: only positive.",
+    "verdict": "clear: elpd_diff is over 4 and twice elpd_se. unclear: it is only over elpd_se.",
+    "explained_by": "A column that you did not name. With it in the model, the finding would go.",
     "elpd_diff": "How much better each left-out sample is predicted with the tree than without.",
     "p_value": "The score test of no lineage effect. q_value corrects it across species.",
     "r2": "The lineage's share of the variance that the covariates leave.",
@@ -44,7 +47,8 @@ def write_lineage_report(output_dir: str | Path, fit: ResultFolder) -> None:
         findings(fit),
         counts=counts,
         left_out=left_out(fit),
-        warnings=warnings(fit),
+        warnings=[*outdated(fit.run, has_depth(fit)), *warnings(fit)],
+        has_depth=has_depth(fit),
     )
     page.write_report(output_dir, "Lineage effects", [top, *overview(fit)], sections(fit), SCRIPTS)
 
@@ -57,17 +61,30 @@ def _fitted(fit: ResultFolder) -> pd.DataFrame:
     return species[species["status"] == "fitted"].sort_values("elpd_diff", ascending=False)
 
 
+def has_depth(fit: ResultFolder) -> bool:
+    return COVARIATE_PREFIX + DEPTH in fit.run["columns"].get("tips", ())
+
+
 def findings(fit: ResultFolder) -> list[str]:
     species = _fitted(fit)
-    clear = species[species["verdict"] == "clear"]
-    outcome = fit.run["outcome"]["column"]
     if len(species) == 1:
-        return [_verdict_sentence(species.iloc[0], outcome)]
+        return [_verdict_sentence(species.iloc[0], fit.run)]
+    clear, scored = species[species["verdict"] == "clear"], species[species["q_value"] < 0.05]
     named = f": {some(clear['species'].tolist())}" if len(clear) else ""
     return [
-        f"Lineage clearly predicts {outcome} in {len(clear):,} of {len(species):,} species{named}.",
-        f"The score test gives q < 0.05 for {(species['q_value'] < 0.05).sum():,} of them.",
+        f"Lineage clearly predicts {fit.run['outcome']['column']} in {len(clear):,} of "
+        f"{len(species):,} species{named}{_exceptions(clear, fit.run)}.",
+        f"The score test gives q < 0.05 for {len(scored):,} of the {len(species):,}"
+        f"{_exceptions(scored, fit.run)}.",
     ]
+
+
+def _exceptions(found: pd.DataFrame, run: Mapping[str, Any]) -> str:
+    explained = found[found["explained_by"] != ""]
+    if explained.empty:
+        return ""
+    where = "" if len(explained) == len(found) else f" in {some(explained['species'].tolist())}"
+    return f", but not{where} {once_adjusted(explained['explained_by'], run)}"
 
 
 def warnings(fit: ResultFolder) -> list[str]:
@@ -135,18 +152,18 @@ def _has_values(column: pd.Series) -> bool:
     return bool((column.notna() & (column != "")).any())
 
 
-def _verdict_sentence(row: pd.Series, outcome: str) -> str:
+def _verdict_sentence(row: pd.Series, run: Mapping[str, Any]) -> str:
     if not row["verdict"]:
         return f"No verdict: the sampler did not converge (R-hat {row['rhat']:.3f})."
-    claim = {
-        "clear": f"Lineage clearly predicts {outcome}",
-        "unclear": f"It is unclear whether lineage predicts {outcome}",
-        "none": f"Lineage does not help to predict {outcome}",
-    }[row["verdict"]]
-    return (
-        f"{claim}: the ELPD gain is {row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}, and the score "
-        f"test gives p = {row['p_value']:.2g}."
-    )
+    outcome, doubt = run["outcome"]["column"], _exceptions(row.to_frame().T, run)
+    gain = f"the ELPD gain is {row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}"
+    test = f"the score test gives p = {row['p_value']:.2g}"
+    if row["verdict"] == "clear":
+        claim = f"seems to predict {outcome}{doubt}" if doubt else f"clearly predicts {outcome}"
+        return f"Lineage {claim}: {gain}, and {test}."
+    if row["elpd_diff"] > row["elpd_se"]:
+        return f"It is unclear whether lineage predicts {outcome}: {gain}, and {test}{doubt}."
+    return f"Lineage does not measurably help to predict {outcome}: {gain}, and {test}{doubt}."
 
 
 def _tree_tab(
@@ -196,7 +213,7 @@ def _tree_tab(
     }
     sentence = page.paragraph if row["verdict"] else page.warning
     return [
-        sentence(_verdict_sentence(row, outcome)),
+        sentence(_verdict_sentence(row, run)),
         page.tiles(tiles),
         page.widget("lineages", explorer),
     ]

@@ -70,6 +70,11 @@ def sequence(rng: np.random.Generator, carriage: np.ndarray, depths: np.ndarray)
     return rng.poisson(carriage * kilobases * depths) / kilobases
 
 
+def in_unit(rpk: np.ndarray, library: np.ndarray, unit: str) -> np.ndarray:
+    """Genes × samples as `humann_renorm_table` gives them, for libraries of a size near 1."""
+    return rpk * {"rpk": 1.0, "cpm": 2 / library, "relab": 2e-6 / library}[unit]
+
+
 def draw_people(rng: np.random.Generator, log_odds: np.ndarray) -> pd.DataFrame:
     """Metadata whose binary `status` and continuous `marker` follow `log_odds`, and age."""
     n = len(log_odds)
@@ -88,7 +93,10 @@ def draw_people(rng: np.random.Generator, log_odds: np.ndarray) -> pd.DataFrame:
 
 
 def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> Cohort:
-    """Five species: with causal genes, with a causal clade, more abundant in cases, null, rare."""
+    """Five species: with causal genes, with a causal clade, more abundant in cases, null, rare.
+
+    The table is in CPM, and the cases' libraries are twice as large as the controls'.
+    """
     rng = np.random.default_rng(seed)
     names = [GENE_SPECIES, CLADE_SPECIES, DEPTH_SPECIES, NULL_SPECIES, RARE_SPECIES]
     strains = {name: simulate_strains(rng, n_samples, n_genes, 3) for name in names}
@@ -98,6 +106,8 @@ def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> 
     risk = np.array([2.0, -2.0, 2.0]) @ causes + 2.2 * (strains[CLADE_SPECIES].clade == 0)
     metadata = draw_people(rng, risk)
     metadata["clade"] = np.array(list("ABC"))[strains[CLADE_SPECIES].clade]
+
+    library = rng.lognormal(0, 0.3, n_samples) * np.where(metadata["status"] == "case", 1.6, 0.8)
 
     blocks = []
     for number, (name, strain) in enumerate(strains.items()):
@@ -109,7 +119,7 @@ def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> 
             depths *= np.where(metadata["status"] == "case", 1, 0.35)
         elif name == RARE_SPECIES:
             depths = np.where(np.arange(n_samples) < 2, 20.0, 0)
-        values = sequence(rng, strain.carriage, depths).round(3)
+        values = in_unit(sequence(rng, strain.carriage, depths * library), library, "cpm").round(3)
         blocks.append(pd.DataFrame(values, [f"{gene}|{name}" for gene in genes], metadata.index))
     return Cohort(pd.concat(blocks), metadata)
 
@@ -123,11 +133,11 @@ def clade_tree(rng: np.random.Generator, clade: pd.Series) -> Tree:
 
 
 def write_humann(table: pd.DataFrame, path: Path) -> None:
-    """As `humann_join_tables` writes it, with unmapped reads and each gene's community total."""
+    """As `humann_renorm_table` writes it, with unmapped reads and each gene's community total."""
     totals = table.groupby(table.index.str.rpartition("|").get_level_values(0)).sum()
-    unmapped = table.sum().to_frame("UNMAPPED").T
+    unmapped = (1e6 - totals.sum()).clip(lower=0).to_frame("UNMAPPED").T
     rows = pd.concat([unmapped, pd.concat([totals, table]).sort_index()])
-    rows = rows.round(3).add_suffix("_Abundance-RPKs")
+    rows = rows.round(3).add_suffix("_Abundance-CPM")
     write_tsv(rows.reset_index(names="# Gene Family"), path)
 
 

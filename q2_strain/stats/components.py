@@ -25,16 +25,26 @@ class Components:
 
 
 def leading_components(
-    genes: np.ndarray, count: int, weights: np.ndarray | None = None, threads: int = 1
+    genes: np.ndarray,
+    count: int,
+    weights: np.ndarray | None = None,
+    threads: int = 1,
+    beside: np.ndarray | None = None,
 ) -> Components:
-    """At most `count` components of genes × samples. Those with no variance are left out."""
+    """At most `count` components of genes × samples. Those with no variance are left out.
+
+    Each gene is first centred, and regressed on `beside` (samples × terms) if that is given.
+    """
     n = genes.shape[1]
+    removed = None if beside is None else linalg.orth(beside - beside.mean(axis=0)).astype("f4")
     roots = np.sqrt(np.ones(len(genes)) if weights is None else weights).astype(np.float32)
 
     def summed(term: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         def of_centred(rows: slice) -> np.ndarray:
             part = genes[rows].astype(np.float32)
             part -= part.mean(axis=1, keepdims=True)
+            if removed is not None:
+                part -= part @ removed @ removed.T
             part *= roots[rows, None]
             return term(part)
 

@@ -13,7 +13,7 @@ from q2_strain.stats.threads import map_threads
 CURVE_POINTS = np.array([0, 1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98, 99, 100]) / 100
 MOST_GENES_UNLOGGED = 50_000
 CELLS_PER_BAND = 1 << 21
-ONE_PLATEAU = 0.8
+WELL_COVERED = 0.7
 FEWEST_GENOMES_FOR_SD = 5
 
 
@@ -93,12 +93,17 @@ def kmeans_calls(n_genes: np.ndarray, depth: np.ndarray, species_genes: int) -> 
     return upper if tuple(centres[1]) >= tuple(centres[0]) else ~upper
 
 
-def adaptive_calls(n_genes: np.ndarray, depth: np.ndarray, species_genes: int) -> np.ndarray:
-    """k-means always splits, so undo a split that only cuts the plateau of full genomes."""
-    covered = kmeans_calls(n_genes, depth, species_genes)
-    if covered.all() or np.median(n_genes[~covered]) >= ONE_PLATEAU * np.median(n_genes[covered]):
-        covered[:] = True
-    return covered & (2 * n_genes >= np.median(n_genes[covered]))
+def adaptive_calls(core_share: np.ndarray) -> np.ndarray:
+    """The samples that show at least 70% as much of the core as most well-covered samples do.
+
+    That is about 70% of it, or less in a study where few samples show it all.
+    """
+    covered = core_share >= WELL_COVERED * core_share.max()
+    while True:
+        wider = core_share >= WELL_COVERED * np.quantile(core_share[covered], 0.25)
+        if wider.sum() <= covered.sum():
+            return covered
+        covered = wider
 
 
 def fewest_genes_in_a_genome(genome_sizes: np.ndarray) -> float:

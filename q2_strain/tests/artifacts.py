@@ -26,6 +26,13 @@ def presence_artifact(carriage, samples):
     return table_artifact(pd.DataFrame(np.asarray(carriage), genes, samples), "PresenceAbsence")
 
 
+def tree_artifact(newick):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "tree.nwk"
+        path.write_text(newick, encoding="utf-8")
+        return qiime2.Artifact.import_data("Phylogeny[Unrooted]", str(path), "NewickFormat")
+
+
 def pathway_tables(humann, metaphlan):
     load = qiime2.Artifact.import_data
     return (

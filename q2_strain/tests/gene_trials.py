@@ -7,12 +7,18 @@ from qiime2.plugins.strain.actions import gene_glm
 from scipy import special
 
 from q2_strain.simulate.genes import draw_people, simulate_strains
+from q2_strain.simulate.studies import Effects, simulate_study, simulated_genomes
 from q2_strain.tests.artifacts import as_metadata, presence_artifact
 
 
 def fit_genes(table, metadata, outcome="status", **options):
     (effects,) = gene_glm(table, metadata=as_metadata(metadata), outcome=outcome, **options)
     return effects.view(pd.DataFrame)
+
+
+def messy_study(seed, nuisances, effects=Effects()):  # noqa: B008 (it is frozen)
+    rng = np.random.default_rng([7, seed])
+    return simulate_study(rng, simulated_genomes(rng, 800), nuisances, effects)
 
 
 def _fit_strains(rng, carriage, log_odds, outcome):
@@ -61,7 +67,7 @@ def repeated_trial(seed, outcome, subject, n_subjects=120, n_genes=1000):
     samples.index = [f"visit{number}" for number in range(len(samples))]
     carriage = simulate_strains(rng, n_subjects, n_genes).carriage.repeat(5, axis=1)
     carriage ^= rng.random(carriage.shape) < 0.03
-    options = {"subject": "person"} if subject else {}
+    options = {"subject": "person"} if subject else {"independent": True}
     genes = fit_genes(presence_artifact(carriage, samples.index), samples, outcome, **options)
     return (genes[["p_value", "p_lineage"]] < 0.05).mean()
 

@@ -74,7 +74,7 @@ def test_every_sample_and_gene_is_accounted_for(effects, cohort):
     assert run_of(effects)["outcome"]["case"] == ["case"]
 
 
-def test_depth_is_the_median_log_abundance(cohort, coverage):
+def test_the_median_log_abundance_is_of_the_genes_seen(cohort, coverage):
     values = cohort.table[cohort.table.index.str.endswith(SPECIES)]
     rows = covered_samples(cohort, coverage)
     expected = np.log10(values.where(values > 0)).median()[rows.index]
@@ -83,10 +83,13 @@ def test_depth_is_the_median_log_abundance(cohort, coverage):
 
 def test_the_action_equals_statsmodels_in_every_term(effects, cohort, coverage):
     rows = covered_samples(cohort, coverage)
-    x = sm.add_constant(rows[["age", "median_log_abundance"]].assign(gene=1 * (rows["value"] > 0)))
+    centred = rows["depth"] - rows["depth"].mean()
+    x = rows[["age", "depth"]].assign(square=centred**2, cube=centred**3, core=rows["core_share"])
+    x = sm.add_constant(x.assign(gene=1 * (rows["value"] > 0)))
     theirs = sm.Logit(rows["case"], x).fit(disp=0)
     terms = tables_of(effects)["terms"].query("feature_id == @ADHESIN")
-    assert list(terms["term"]) == ["(intercept)", "age", "(depth)", "(gene)"]
+    depth_terms = ["(depth)", "(depth)^2", "(depth)^3", "(core share)"]
+    assert list(terms["term"]) == ["(intercept)", "age", *depth_terms, "(gene)"]
     np.testing.assert_allclose(
         terms[["estimate", "std_error"]].T, [theirs.params, theirs.bse], 1e-6
     )
@@ -110,9 +113,9 @@ def test_a_subject_is_the_share_of_its_covered_samples(table, cohort, coverage):
     people = cohort.metadata.assign(person=[f"p{i // 3}" for i in range(len(cohort.metadata))])
     genes = fit_genes(table, people, "marker", subject="person").set_index("feature_id")
     rows = covered_samples(cohort, coverage).assign(gene=lambda frame: frame["value"] > 0)
-    by_person = rows[["marker", "median_log_abundance", "gene"]].groupby(people["person"])
+    by_person = rows[["marker", "depth", "core_share", "gene"]].groupby(people["person"])
     means = by_person.mean()[by_person.size() >= 2]
-    theirs = sm.OLS.from_formula("marker ~ median_log_abundance + gene", means).fit()
+    theirs = sm.OLS.from_formula("marker ~ depth + I(depth**2) + core_share + gene", means).fit()
     assert genes.loc[ADHESIN, "estimate"] == pytest.approx(theirs.params["gene"], rel=1e-6)
 
 

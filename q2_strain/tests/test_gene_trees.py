@@ -81,7 +81,7 @@ def test_recovers_the_clades_and_stores_depths(strain, cohort, tmp_path):
 
     calls = strain.call_coverage(table).coverage.view(pd.DataFrame)
     calls = calls[(calls["species"] == entry.species) & calls["well_covered"]]
-    assert entry.depths == dict(zip(calls["sample_id"], calls["median_log_abundance"], strict=True))
+    assert entry.depths.equals(calls.set_index("sample_id")[["depth", "core_share"]])
     assert folder.skipped_species == {
         simulate.RARE_SPECIES: "too few well-covered samples: 2, and 4 are needed"
     }
@@ -105,7 +105,7 @@ def test_depth_never_vanishes_unasked(strain, cohort, tmp_path):
         strain.gene_trees(presence)
     kept = exported(strain.gene_trees(presence, coverage).trees, tmp_path / "a")
     dropped = exported(strain.gene_trees(presence, adjust_depth=False).trees, tmp_path / "b")
-    assert kept.read(simulate.NULL_SPECIES).depths
+    assert kept.read(simulate.NULL_SPECIES).depths["depth"].nunique() > 100
     assert dropped.read(simulate.NULL_SPECIES).depths is None
 
 
@@ -128,10 +128,9 @@ def test_depth_does_not_pass_for_a_lineage_in_pglmm(strain, shared_data):
     path = shared_data / "simulated" / "depth.genefamilies.tsv.gz"
     table = qiime2.Artifact.import_data("FeatureTable[Frequency]", str(path), "StrainHumannFormat")
     metadata = qiime2.Metadata.load(str(path.with_name("depth.metadata.tsv")))
-    (trees,) = strain.gene_trees(table)
+    trees = {on: strain.gene_trees(table, adjust_depth=on).trees for on in (True, False)}
     adjusted, naive = (
-        tables_of(strain.pglmm(trees, metadata, "crc", adjust_depth=on).fit)["species"].iloc[0]
-        for on in (True, False)
+        tables_of(strain.pglmm(trees[on], metadata, "crc").fit)["species"].iloc[0] for on in trees
     )
     assert adjusted["verdict"] != "clear"
     assert naive["elpd_diff"] > adjusted["elpd_diff"] + 4

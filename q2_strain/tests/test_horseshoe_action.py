@@ -89,7 +89,7 @@ def test_saved_draws_are_the_ones_summarised(fit):
     folder = effects.view(ResultFolder)
     with h5py.File(folder.path / "draws" / f"{SPECIES}.nc") as file:
         draws = file["posterior/effect"][:]
-        assert file["posterior/term"].asstr()[:].tolist() == ["age", "sex[male]", "(depth)"]
+        assert file["posterior/term"].asstr()[:].tolist()[:3] == ["age", "sex[male]", "(depth)"]
     assert draws.shape[:2] == (2, 1000)
     means = draws.mean(axis=(0, 1), dtype=float)
     np.testing.assert_allclose(means, folder.table("genes")["estimate"], atol=1e-5)
@@ -102,7 +102,7 @@ def test_repeated_samples_count_once(strain):
     table = presence_artifact((rng.random((30, 60)) < 0.4).repeat(10, axis=1), visits.index)
     naive, merged = (
         tables_of(strain.gene_horseshoe(table, as_metadata(visits), "marker", **options).effects)
-        for options in ({"chains": 2}, {"subject": "person"})
+        for options in ({"chains": 2, "independent": True}, {"subject": "person"})
     )
     assert naive["species"]["n_hits"][0] > 0
     assert merged["species"].loc[0, ["n_samples", "n_hits"]].tolist() == [60, 0]

@@ -168,9 +168,9 @@ def test_offsets(small):
 
 def test_stored_depths_are_adjusted_for(small, strain, tmp_path):
     tree, metadata = small
-    depths = metadata["y"].copy()
+    depths = pd.DataFrame({"depth": metadata["y"], "core_share": 1.0})
     metadata["y"] += 0.5 * metadata["x"]
-    write_tree_folder(tmp_path, [SpeciesTree("s", tree, depths.to_dict())], {"t": "one gene"})
+    write_tree_folder(tmp_path, [SpeciesTree("s", tree, depths)], {"t": "one gene"})
     trees = qiime2.Artifact.import_data("StrainTrees", str(tmp_path))
     adjusted, plain = (
         strain.pglmm(trees, qiime2.Metadata(metadata), "y", adjust_depth=on).fit.view(pd.DataFrame)
@@ -184,7 +184,7 @@ def test_stored_depths_are_adjusted_for(small, strain, tmp_path):
 def test_subjects_count_once(outcome):
     tree, metadata = simulate.repeated_samples(40, 5, np.random.default_rng(2))
     metadata["side"] = np.where(np.arange(200) < 98, "left", "right")
-    assert row_of(tree, metadata, outcome)["verdict"] == "clear"
+    assert row_of(tree, metadata, outcome, independent=True)["verdict"] == "clear"
     tables = fit(tree, metadata, outcome, subject="subject", clades="side").tables
     row = tables["species"].iloc[0]
     assert (row["n_samples"], row["n_subjects"]) == (200, 40)
@@ -209,10 +209,11 @@ def test_a_distance_matrix_finds_what_its_tree_does(small, strain, outcome):
     distances = np.sqrt(np.triu(tip_distances(tree), 1))
     matrix = skbio.DistanceMatrix(distances + distances.T, sorted(tree.names))
     artifact = qiime2.Artifact.import_data("DistanceMatrix", matrix)
-    result = strain.pglmm(artifact, qiime2.Metadata(metadata), outcome).fit
+    result = strain.pglmm(artifact, qiime2.Metadata(metadata), outcome, independent=True).fit
     assert result.view(pd.DataFrame)["verdict"][0] == "clear"
     dense = result.view(ResultFolder).table("tips").set_index("sample_id")["effect_mean"]
-    by_tree = fit(tree, metadata, outcome).tables["tips"].set_index("sample_id")["effect_mean"]
+    by_tree = fit(tree, metadata.drop(columns="who"), outcome).tables["tips"]
+    by_tree = by_tree.set_index("sample_id")["effect_mean"]
     assert dense.corr(by_tree) > 0.95
     paired = strain.pglmm(artifact, qiime2.Metadata(metadata), outcome, subject="who").fit
     assert paired.view(pd.DataFrame)["p_value"][0] < 0.01
@@ -233,7 +234,9 @@ def test_degenerate_species_are_skipped_with_their_reasons(small, monkeypatch):
     reasons = result.tables["species"].set_index("species")["reason"]
     assert reasons["twins"] == "" and "2 usable samples" in reasons["two"]
     assert "every sample is a case" in reasons["cases"] and "identical" in reasons["clonal"]
-    assert f"{a!r} lies at the root" in reasons["rooted at a tip"]
+    assert reasons["rooted at a tip"] == ""
+    as_written = fit(trees, metadata, "ill", root="as-is").tables["species"].set_index("species")
+    assert f"{a!r} lies at the root" in as_written.loc["rooted at a tip", "reason"]
     assert r"trim_pattern to '\.$'" in reasons["elsewhere"]
     assert [entry["count"] for entry in result.run["dropped"]] == [1]
     assert row_of(trees["rooted at a tip"], metadata, "ill", root="midpoint")["status"] == "fitted"

@@ -93,7 +93,8 @@ def test_refusals_name_the_cause(study_of, columns, options, message):
 def test_any_column_name_works_and_a_numeric_group_is_a_factor(study_of):
     columns = {"depth": AGES, "x": ["a", "a", "b"], "Study name": np.repeat(["1", "2", "3"], 8)}
     study = study_of(columns, covariates=["depth", "x"], group="Study name")
-    terms = study.with_depth(np.arange(N) ** 2.0).design(group_is_fixed=True).terms
+    depths = pd.DataFrame({"depth": np.arange(N) ** 2.0, "core_share": 1.0})
+    terms = study.with_depths(depths).design(group_is_fixed=True).terms
     assert terms[1:] == ("depth", "x[b]", "(depth)", "Study name[2]", "Study name[3]")
 
 

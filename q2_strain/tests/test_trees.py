@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import qiime2
 import skbio
@@ -123,7 +124,7 @@ def test_a_bad_folder_is_refused(tmp_path, files, message):
 
 def test_odd_species_names_and_depths_survive_an_artifact(tmp_path):
     tree = random_tree(4, np.random.default_rng(1)).renamed(["007", "7", "NA", "a, b"])
-    depths = dict(zip(tree.names, [0.1, -2.5, 1 / 3, 0.0], strict=True))
+    depths = pd.DataFrame({"depth": [0.1, -2.5, 1 / 3, 0.0], "core_share": 0.9}, tree.names)
     names = ["../a/b", "NA", "na", ".hidden", 'é "q"\t', "RAxML_result.x", "y" * 400, "1.0"]
     entries = [SpeciesTree(name, tree, depths) for name in names]
     write_tree_folder(tmp_path / "in", entries, {"rare": "too few samples"})
@@ -132,4 +133,4 @@ def test_odd_species_names_and_depths_survive_an_artifact(tmp_path):
     folder = TreeFolder(tmp_path / "out")
     assert list(folder.files) == sorted(names)
     assert folder.skipped_species == {"rare": "too few samples"} and not folder.skipped_files
-    assert all(folder.read(name).depths == depths for name in names)
+    assert all(folder.read(name).depths.equals(depths) for name in names)

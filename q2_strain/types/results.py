@@ -8,7 +8,8 @@ from q2_types.feature_data import FeatureData
 from q2_types.sample_data import SampleData
 from qiime2.plugin import Plugin, SemanticType, ValidationError, model
 
-from q2_strain.data.results import FORMAT_VERSION, Result, ResultFolder, write_result
+from q2_strain.data.migrations import FORMAT_VERSION
+from q2_strain.data.results import Result, ResultFolder, write_result
 
 StrainCoverage = SemanticType("StrainCoverage", variant_of=SampleData.field["type"])
 StrainGeneEffects = SemanticType("StrainGeneEffects", variant_of=FeatureData.field["type"])
@@ -24,10 +25,10 @@ class StrainRunFormat(model.TextFileFormat):
             version, _ = run["format_version"], run["columns"]
         except (ValueError, KeyError, TypeError) as error:
             raise ValidationError(f"run.json is not a q2-strain record: {error!r}") from None
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise ValidationError(
-                f"This result has format version {version}, and this q2-strain reads version "
-                f"{FORMAT_VERSION}. Update q2-strain."
+                f"This result has format version {version}, and this q2-strain reads up to "
+                f"version {FORMAT_VERSION}. Update q2-strain."
             )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from q2_strain.data.columns import is_numeric
 from q2_strain.data.study import Study, build_study, refuse_id_like
+from q2_strain.models.class_sizes import require_both_classes
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.species_loop import Skip
 from q2_strain.stats.pglmm.problem import Priors, Problem
@@ -58,7 +59,10 @@ def pose(study: Study, priors: Priors) -> tuple[Problem, dict[str, list[str]], s
     if np.ptp(y) == 0:
         kind = "is a case" if y[0] else "is a control"
         raise Skip(f"every sample {kind if study.is_binary else 'has the same outcome'}")
-    design = study.design(group_is_fixed=False)
+    if study.is_binary:
+        require_both_classes(y)
+    # Building the tree took depth out of the genes, so its powers are not needed again.
+    design = study.design(group_is_fixed=False, depth_powers=1)
     notes, group, levels = [design.note], None, np.array([])
     if study.group is not None and study.group.nunique() > 1:
         levels, group = np.unique(study.group.to_numpy(), return_inverse=True)

@@ -1,7 +1,7 @@
 """Fit every species' PGLMM, then correct across species."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -15,14 +15,17 @@ from q2_strain.data.results import Result
 from q2_strain.data.spool import Attachments, Spool
 from q2_strain.data.study import Study
 from q2_strain.data.tree_folder import SpeciesTree
+from q2_strain.models.confounders import Confounders
+from q2_strain.models.pglmm.confounders import explained_by
 from q2_strain.models.pglmm.posing import pose, read_study
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.pglmm.tables import NamedClades, species_row, species_tables
 from q2_strain.models.pglmm.units import Units, relate
+from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
 from q2_strain.stan.runner import require_cmdstan
 from q2_strain.stats.multiple_testing import benjamini_hochberg
-from q2_strain.stats.pglmm.fit import TIP_STRIDE, Comparison, compare
+from q2_strain.stats.pglmm.fit import TIP_STRIDE, Comparison, Sampling, compare
 from q2_strain.stats.pglmm.score_test import score_test
 from q2_strain.stats.posterior import Draws
 from q2_strain.stats.seeds import named_stream
@@ -41,6 +44,9 @@ def fit_lineages(
     study = read_study(metadata, settings)
     settings = settings.resolved(study.is_binary)
     clades = read_levels(metadata, settings.clades) if settings.clades else None
+    if settings.clades:
+        study = replace(study, unused=study.unused.drop(columns=settings.clades, errors="ignore"))
+    repeats, confounders = Repeats.suspected(study, settings.independent), Confounders(study)
     skipped = dict(phylogenies.skipped_species)
     matched: dict[str, tuple[SpeciesTree | Distances, Alignment]] = {}
     # Every tree is matched before any is fitted, so that a fault in the ids is told at once.
@@ -57,19 +63,19 @@ def fit_lineages(
             raise Skip(skipped[species])
         source, alignment = matched[species]
         counts = {"n_tips": alignment.counts["data"], "n_samples": len(alignment.ids)}
-        labels = clades
+        labels, origin = clades, source.source if isinstance(source, SpeciesTree) else "distances"
         if clades is not None and study.subject is not None:
             labels = commonest(clades[alignment.ids], study.subject[alignment.ids])
         try:
             units = relate(source, alignment, study, settings.root, settings.adjust_depth)
+            repeats.refuse_if_alike(units.study.y.index, units.tree.distances)
             named = NamedClades.of(units, labels)
-            done = _fit_units(species, units, named, settings, threads, spool)
+            done = _fit_units(species, origin, units, named, confounders, settings, threads, spool)
         except Skip as skip:
             raise Skip(str(skip), **counts) from None
         if study.subject is not None:
             counts["n_subjects"] = len(units.tree.names)
-        origin = {"tree_source": source.source if isinstance(source, SpeciesTree) else "distances"}
-        return SpeciesFit(counts | done.summary | origin, done.tables)
+        return SpeciesFit(counts | done.summary, done.tables)
 
     work = {species: len(alignment.ids) for species, (_, alignment) in matched.items()}
     tables = fit_each_species(dict.fromkeys(skipped, 0) | work, fit, threads)
@@ -125,21 +131,26 @@ def _match(
 
 def _fit_units(
     species: str,
+    origin: str,
     units: Units,
     named: NamedClades,
+    confounders: Confounders,
     settings: Settings,
     threads: int,
     spool: Spool,
 ) -> SpeciesFit:
     problem, labels, note = pose(units.study, settings.priors())
     _refuse_too_large(len(problem.outcome), settings)
-    for_fit, for_test = named_stream(settings.random_seed, species).spawn(2)
+    for_fit, for_test, for_refits = named_stream(settings.random_seed, species).spawn(3)
     fit = compare(problem, units.correlation, named.clades, settings.sampling(threads), for_fit)
     row = species_row(fit, score_test(problem, units.correlation, for_test, threads))
     if problem.is_binary:
         row = {"n_cases": int(problem.outcome.sum())} | row
     is_tree = units.correlation.rotation.size == 0
     row |= {"root": units.rooting, "layout": "tree" if is_tree else "clustering", "note": note}
+    sampling = Sampling(settings.chains, settings.draws, threads=threads)
+    cause = explained_by(confounders, units, row, settings.priors(), sampling, for_refits)
+    row |= {"tree_source": origin, "explained_by": cause}
     if settings.save_draws:
         _save_draws(spool, species, units, fit, labels)
     return SpeciesFit(row, species_tables(units, named, fit, labels))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from q2_strain.data.depth import DEPTH
 from q2_strain.models.pglmm.units import Units
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.fit import Comparison, ModelFit
@@ -94,6 +95,8 @@ def species_tables(
         "given_clade": named.labels,
         **{f"{COVARIATE_PREFIX}{name}": c.to_numpy() for name, c in study.fixed_effects.items()},
     }
+    if study.depths is not None:
+        tips[COVARIATE_PREFIX + DEPTH] = study.depths["depth"].to_numpy()
     return {
         "tips": pd.DataFrame(tips),
         "parameters": _parameters(models, labels),

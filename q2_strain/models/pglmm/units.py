@@ -57,9 +57,14 @@ def relate(
         return _from_distances(source.matrix, alignment.positions, study)
     names = [source.tree.names[position] for position in alignment.positions]
     if adjust_depth and source.depths is not None:
-        if lacking := [name for name in names if name not in source.depths]:
+        if source.has_outdated_depths:
+            raise ValueError(
+                "These trees were built by q2-strain 0.1, whose depths are wrong for tables in CPM "
+                "or relative abundance. Run gene-trees again."
+            )
+        if lacking := [name for name in names if name not in source.depths.index]:
             raise Skip(f"no depth is stored for {some(lacking)}; turn `adjust_depth` off")
-        study = study.with_depth(np.array([source.depths[name] for name in names]))
+        study = study.with_depths(source.depths.loc[names])
     tree, rooting = _rooted(source.tree, dict(zip(names, alignment.ids, strict=True)), root)
     study = study.subset(tree.names)
     correlation = TreeCorrelation(tree.parent, tree.length)
@@ -74,20 +79,28 @@ def relate(
 
 def _rooted(whole: Tree, ids: dict[str, str], root: str) -> tuple[Tree, str]:
     """The tree of the tips in `ids`, under their sample ids."""
-    if root == "auto":
-        root = "as-is" if whole.is_rooted else "midpoint"
     tree = whole.pruned(ids)
     if not tree.depth.any():
         raise Skip("all its strains are identical: no branch between them has any length")
+    if root == "auto":
+        root = "as-is" if whole.is_rooted and tree.has_sound_root else "backbone"
+    if root == "backbone":
+        tree = tree.backbone_rooted()
+        # Where nearly all strains are identical, the backbone is the point that they sit on.
+        root = "midpoint" if _tips_at_root(tree) else root
     if root == "midpoint":
         tree = tree.midpoint_rooted()
-    at_root = np.flatnonzero(tree.depth[tree.tips] <= 1e-14 * tree.depth.max())
-    if len(at_root):
+    if at_root := _tips_at_root(tree):
         raise Skip(
-            f"the tip {some(tree.names[tip] for tip in at_root)} lies at the root, where its "
-            "effect has no variance; set `root` to midpoint"
+            f"the tip {some(at_root)} lies at the root, where its effect has no variance; "
+            "set `root` to midpoint"
         )
     return tree.renamed([ids[name] for name in tree.names]), root
+
+
+def _tips_at_root(tree: Tree) -> list[str]:
+    is_at_root = tree.depth[tree.tips] <= 1e-14 * tree.depth.max()
+    return [tree.names[tip] for tip in np.flatnonzero(is_at_root)]
 
 
 def _from_distances(matrix: np.ndarray, positions: np.ndarray, study: Study) -> Units:

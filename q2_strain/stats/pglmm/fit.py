@@ -72,13 +72,13 @@ class Comparison:
             return None
         if self.elpd_diff > max(CLEAR_GAIN, CLEAR_STANDARD_ERRORS * self.elpd_se):
             return "clear"
-        return "unclear" if self.elpd_diff > 0 else "none"
+        return "unclear" if self.elpd_diff > self.elpd_se else "none"
 
 
 def compare(
     problem: Problem,
     correlation: Correlation,
-    clades: Clades,
+    clades: Clades | None,
     sampling: Sampling,
     rng: np.random.Generator,
 ) -> Comparison:
