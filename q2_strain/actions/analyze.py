@@ -86,10 +86,11 @@ def _check_and_count_parts(
     from q2_strain.data.partitions import assign_species
     from q2_strain.data.study import build_study
     from q2_strain.data.table import Table
-    from q2_strain.models.table_checks import check_limits, require_depth
+    from q2_strain.models.table_checks import check_limits, require_depth, require_zeros
 
     table = Table(str(artifact.view(BIOMV210Format)))
     check_limits(table)
+    require_zeros(table)
     if adjust_depth:
         require_depth(table)
     study = build_study(metadata.to_dataframe(), **columns)

@@ -49,6 +49,7 @@ def gene_glm(
     from q2_strain.models import gene_glm as model
     from q2_strain.models.gene_data import GeneSource
     from q2_strain.models.species_loop import require_any_fitted
+    from q2_strain.models.table_checks import require_zeros
 
     study = build_study(metadata.to_dataframe(), outcome, case, control, covariates, group, subject)
     source = GeneSource(
@@ -61,6 +62,8 @@ def gene_glm(
         independent=independent,
         predictor=predictor,
     )
+    if predictor == "presence" and not allow_empty:
+        require_zeros(source.table)
     result = model.gene_glm(
         source,
         adjust_lineage=adjust_lineage,

@@ -52,6 +52,7 @@ def gene_horseshoe(
     from q2_strain.models import gene_horseshoe as model
     from q2_strain.models.gene_data import GeneSource
     from q2_strain.models.species_loop import require_any_fitted
+    from q2_strain.models.table_checks import require_zeros
 
     source = GeneSource(
         Table(str(table)),
@@ -62,6 +63,7 @@ def gene_horseshoe(
         adjust_depth=adjust_depth,
         independent=independent,
     )
+    require_zeros(source.table)
     options = options_from(settings, model.Options)
     result = model.gene_horseshoe(
         source, options, species=species, threads=resolve_threads(threads), settings=settings

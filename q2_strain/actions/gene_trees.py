@@ -27,9 +27,13 @@ def gene_trees(
     from q2_strain.data.tree_folder import TreeFolder
     from q2_strain.models import gene_trees as model
     from q2_strain.models.species_loop import require_any_fitted
+    from q2_strain.models.table_checks import require_zeros
 
+    source = Table(str(table))
+    if not known and not allow_empty:
+        require_zeros(source)
     built = model.gene_trees(
-        Table(str(table)),
+        source,
         coverage,
         known=TreeFolder(Path(str(known))) if known else None,
         species=species,
