@@ -11,8 +11,8 @@ import qiime2
 from benchmarks.gene_tables import species_name, write_cohort
 from benchmarks.genes import ANPAN as ANPAN_GENES
 from benchmarks.harness import QIIME, has_peer, record, run_command, run_r
-from q2_strain.data.tree_folder import TreeFolder
 from q2_strain.tests.browser import open_report
+from q2_strain.trees.folder import TreeFolder
 from q2_strain.types.trees import StrainTreesDirectoryFormat
 
 GENES_PER_SPECIES = 5000

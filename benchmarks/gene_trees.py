@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from benchmarks.harness import record, timed
 from q2_strain.simulate.genes import draw_depths, sequence, simulate_strains
-from q2_strain.stats.neighbor_joining import join_neighbors
+from q2_strain.stats.genes.neighbor_joining import join_neighbors
 from q2_strain.tests.artifacts import presence_artifact, table_artifact
 
 

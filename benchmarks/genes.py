@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.gene_tables import write_cohort
 from benchmarks.harness import has_peer, record, run_command, run_r, timed
-from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.simulate.genes import draw_people
-from q2_strain.stats.gene_glm import fit_logistic_genes
+from q2_strain.stats.genes.glm import fit_logistic_genes
+from q2_strain.tables.biom_writer import Rows, write_biom
 
 SAMPLES = 1262
 

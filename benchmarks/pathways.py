@@ -9,8 +9,8 @@ import qiime2
 from qiime2.plugins.strain.actions import pathway_effects
 
 from benchmarks.harness import DATA, QIIME, has_peer, record, run_command, run_r, timed
-from q2_strain.data.pathway_points import read_points
 from q2_strain.data.results import ResultFolder
+from q2_strain.models.pathways.points import read_points
 from q2_strain.simulate.pathways import simulate_metadata, simulate_species, write_cohort
 from q2_strain.tests.artifacts import pathway_tables
 

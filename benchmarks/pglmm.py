@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, QIIME, has_peer, record, run_command, run_r, timed
-from q2_strain.data.newick import format_newick
 from q2_strain.data.results import ResultFolder
 from q2_strain.simulate.lineages import brownian_effects, random_tree
+from q2_strain.trees.newick import format_newick
 
 CRC = DATA / "crc"
 CRC_TREE = CRC / "RAxML_bestTree.t__SGB4262.StrainPhlAn4.tre"

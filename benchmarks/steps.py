@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import gene_tables
-from q2_strain.data.newick import format_newick
-from q2_strain.data.trees import Tree
 from q2_strain.simulate import lineages, mags, pathways
 from q2_strain.simulate.genes import simulate_strains
+from q2_strain.trees.newick import format_newick
+from q2_strain.trees.tree import Tree
 
 COVARIATES = [f"c{number}" for number in range(12)]
 

@@ -9,12 +9,12 @@ from qiime2.plugins.strain import actions
 
 from benchmarks.happi import TM7, tm7_inputs
 from benchmarks.harness import record
+from q2_strain.runtime.seeds import named_stream
 from q2_strain.simulate.mags import paper_simulation
 from q2_strain.stats.happi.fit import fit_genes, pose
 from q2_strain.stats.happi.naive import glm_tests
 from q2_strain.stats.happi.resampling import bootstrap_test, permutation_test
 from q2_strain.stats.multiple_testing import benjamini_hochberg
-from q2_strain.stats.seeds import named_stream
 
 CELLS = list(itertools.product((30, 50, 100), (0.25, 0.5)))
 EFFECTS = (0.5, 1, 2)

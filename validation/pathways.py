@@ -9,7 +9,7 @@ import qiime2
 from qiime2.plugins.strain.actions import pathway_effects
 
 from benchmarks.harness import DATA, record
-from q2_strain.models.pathway_fit import PathwayOptions, fit_pathways
+from q2_strain.models.pathways.fit import PathwayOptions, fit_pathways
 from q2_strain.simulate.pathways import SimulatedSpecies, simulate_metadata, simulate_species
 from q2_strain.stats.pathways.model import build_model
 from q2_strain.tests.artifacts import pathway_tables

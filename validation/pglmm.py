@@ -6,12 +6,6 @@ from scipy import stats
 
 from benchmarks.harness import DATA, record
 from benchmarks.pglmm import CRC, CRC_CASES, CRC_TREE
-from q2_strain.data.alignment import align_samples
-from q2_strain.data.newick import read_newick
-from q2_strain.data.phylogenies import Phylogenies
-from q2_strain.data.study import build_study
-from q2_strain.data.tree_folder import SpeciesTree
-from q2_strain.data.trees import Tree
 from q2_strain.models.pglmm.run import fit_lineages
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.pglmm.units import relate
@@ -20,6 +14,12 @@ from q2_strain.stats.pglmm.correlation import DenseCorrelation, TreeCorrelation
 from q2_strain.stats.pglmm.fit import Sampling, fit_model
 from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
+from q2_strain.study.analysis import build_analysis
+from q2_strain.study.matching import match_samples
+from q2_strain.trees.folder import SpeciesTree
+from q2_strain.trees.newick import read_newick
+from q2_strain.trees.phylogenies import Phylogenies
+from q2_strain.trees.tree import Tree
 
 PNEUMOCOCCUS = DATA / "pneumococcus"
 # sigma_phylo, its tolerance, and the ELPD gain of anpan 0.4.0
@@ -114,9 +114,9 @@ def repeated_samples(rng: np.random.Generator, runs: int = 2000) -> None:
     rejected = []
     for _ in range(runs // 20):
         tree, metadata = simulate.repeated_samples(80, 5, rng)
-        study = build_study(metadata, "level", subject="subject")
-        alignment = align_samples(tree.names, metadata.index)
-        subjects = relate(SpeciesTree("", tree), alignment, study, "auto", False).correlation
+        study = build_analysis(metadata, "level", subject="subject")
+        matched = match_samples(tree.names, metadata.index)
+        subjects = relate(SpeciesTree("", tree), matched, study, "auto", False).correlation
         samples = TreeCorrelation(tree.parent, tree.length)
         owner = pd.factorize(metadata["subject"][list(tree.names)])[0]
         for _ in range(20):

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import has_peer, record, run_r
-from q2_strain.data.newick import format_newick
-from q2_strain.data.trees import Tree
 from q2_strain.simulate.lineages import brownian_effects, random_tree
 from q2_strain.stats.pglmm.correlation import TreeCorrelation
 from q2_strain.stats.pglmm.fit import Comparison, Sampling, fit_model
 from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
+from q2_strain.trees.newick import format_newick
+from q2_strain.trees.tree import Tree
 
 TIPS = (10, 21, 46, 98, 210, 450)
 SIGMAS = (0.0, 0.1, 0.21, 0.46, 0.98, 2.09)

@@ -83,18 +83,18 @@ def _check_and_count_parts(
     num_partitions: int | None,
 ) -> int:
     """Make the models' own checks now, so that a mistyped column does not wait for the split."""
-    from q2_strain.data.partitions import assign_species
-    from q2_strain.data.study import build_study
-    from q2_strain.data.table import Table
-    from q2_strain.models.table_checks import check_limits, require_depth, require_zeros
+    from q2_strain.models.genes.table_checks import check_limits, require_depth, require_zeros
+    from q2_strain.models.partitions import assign_species
+    from q2_strain.study.analysis import build_analysis
+    from q2_strain.tables.table import Table
 
     table = Table(str(artifact.view(BIOMV210Format)))
     check_limits(table)
     require_zeros(table)
     if adjust_depth:
         require_depth(table)
-    study = build_study(metadata.to_dataframe(), **columns)
-    study.match(table.sample_ids, trim_pattern, "the table")
+    analysis = build_analysis(metadata.to_dataframe(), **columns)
+    analysis.match(table.sample_ids, trim_pattern, "the table")
     return len(assign_species(table.sizes, num_partitions))
 
 

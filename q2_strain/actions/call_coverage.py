@@ -22,9 +22,9 @@ def call_coverage(
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
-    from q2_strain.data.table import Table
-    from q2_strain.models import coverage
+    from q2_strain.models.genes import coverage
     from q2_strain.models.species_loop import require_any_fitted
+    from q2_strain.tables.table import Table
 
     references = Table(str(reference_genomes)) if reference_genomes else None
     result = coverage.call_coverage(

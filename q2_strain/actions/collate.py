@@ -19,7 +19,7 @@ def collate_coverage(parts: ResultFolder) -> Result:
 
 
 def collate_effects(parts: ResultFolder) -> Result:
-    from q2_strain.models.gene_glm import call_across_species
+    from q2_strain.models.genes.glm import call_across_species
 
     result = _collate(parts)
     if result.run["action"] == "gene-glm":

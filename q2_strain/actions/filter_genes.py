@@ -14,8 +14,8 @@ from q2_strain.data.results import ResultFolder
 def filter_genes(
     table: BIOMV210Format, coverage: ResultFolder = None, min_prevalence: float = MIN_PREVALENCE
 ) -> BIOMV210Format:
-    from q2_strain.data.table import Table
-    from q2_strain.models.filter_genes import write_presence
+    from q2_strain.models.genes.presence_table import write_presence
+    from q2_strain.tables.table import Table
 
     presence = BIOMV210Format()
     write_presence(Table(str(table)), coverage, min_prevalence, presence.path)

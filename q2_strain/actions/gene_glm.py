@@ -44,18 +44,20 @@ def gene_glm(
     independent: bool = False,
 ) -> Result:
     settings = settings_of(locals())
-    from q2_strain.data.study import build_study
-    from q2_strain.data.table import Table
-    from q2_strain.models import gene_glm as model
-    from q2_strain.models.gene_data import GeneSource
+    from q2_strain.models.genes import glm as model
+    from q2_strain.models.genes.source import GeneSource
+    from q2_strain.models.genes.table_checks import require_zeros
     from q2_strain.models.species_loop import require_any_fitted
-    from q2_strain.models.table_checks import require_zeros
+    from q2_strain.study.analysis import build_analysis
+    from q2_strain.tables.table import Table
 
-    study = build_study(metadata.to_dataframe(), outcome, case, control, covariates, group, subject)
+    analysis = build_analysis(
+        metadata.to_dataframe(), outcome, case, control, covariates, group, subject
+    )
     source = GeneSource(
         Table(str(table)),
         coverage,
-        study,
+        analysis,
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,

@@ -47,17 +47,17 @@ def gene_horseshoe(
     independent: bool = False,
 ) -> Result:
     settings = settings_of(locals())
-    from q2_strain.data.study import build_study
-    from q2_strain.data.table import Table
-    from q2_strain.models import gene_horseshoe as model
-    from q2_strain.models.gene_data import GeneSource
+    from q2_strain.models.genes import horseshoe as model
+    from q2_strain.models.genes.source import GeneSource
+    from q2_strain.models.genes.table_checks import require_zeros
     from q2_strain.models.species_loop import require_any_fitted
-    from q2_strain.models.table_checks import require_zeros
+    from q2_strain.study.analysis import build_analysis
+    from q2_strain.tables.table import Table
 
     source = GeneSource(
         Table(str(table)),
         coverage,
-        build_study(metadata.to_dataframe(), outcome, case, control, covariates, group, subject),
+        build_analysis(metadata.to_dataframe(), outcome, case, control, covariates, group, subject),
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,

@@ -23,11 +23,11 @@ def gene_trees(
     allow_empty: bool = False,
     threads: int = 1,
 ) -> StrainTreesDirectoryFormat:
-    from q2_strain.data.table import Table
-    from q2_strain.data.tree_folder import TreeFolder
-    from q2_strain.models import gene_trees as model
+    from q2_strain.models.genes import trees as model
+    from q2_strain.models.genes.table_checks import require_zeros
     from q2_strain.models.species_loop import require_any_fitted
-    from q2_strain.models.table_checks import require_zeros
+    from q2_strain.tables.table import Table
+    from q2_strain.trees.folder import TreeFolder
 
     source = Table(str(table))
     if not known and not allow_empty:

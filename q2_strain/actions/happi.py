@@ -50,11 +50,11 @@ def happi(
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
-    from q2_strain.data.alignment import align_samples
-    from q2_strain.data.genomes import as_rates, build_genomes, join_samples
-    from q2_strain.data.pangenome import open_pangenome, read_functions
     from q2_strain.models.happi import run as model
+    from q2_strain.models.happi.genomes import as_rates, build_genomes, join_samples
+    from q2_strain.models.happi.pangenome import open_pangenome, read_functions
     from q2_strain.models.happi.patterns import Method
+    from q2_strain.study.matching import match_samples
 
     columns = {
         "covariates": covariates or [],
@@ -66,10 +66,10 @@ def happi(
     samples = None if sample_metadata is None else sample_metadata.to_dataframe()
     known = join_samples(metadata.to_dataframe(), samples, sample_column, used, trim_pattern)
     genes, transposed = open_pangenome(str(table), known.index, trim_pattern)
-    alignment = align_samples(genes.sample_ids, known.index, trim_pattern)
+    matched = match_samples(genes.sample_ids, known.index, trim_pattern)
     genomes, dropped = build_genomes(
         known,
-        alignment,
+        matched,
         variable=variable,
         reference=reference,
         epsilon=epsilon,
@@ -78,7 +78,7 @@ def happi(
         **columns,
     )
     further = as_rates(np.unique(epsilon_sensitivity or []), epsilon_percent, "epsilon_sensitivity")
-    study = model.Study(
+    job = model.Job(
         genes,
         genomes,
         functions=read_functions(genes, collapse_by) if collapse_by else None,
@@ -86,8 +86,8 @@ def happi(
         sensitivity=further.tolist(),
         random_seed=random_seed,
     )
-    run = {"settings": settings, "samples": alignment.counts, "transposed": transposed}
-    return model.happi(study, alpha, resolve_threads(threads), run | {"dropped": dropped})
+    run = {"settings": settings, "samples": matched.counts, "transposed": transposed}
+    return model.happi(job, alpha, resolve_threads(threads), run | {"dropped": dropped})
 
 
 def example(use: Any) -> Any:

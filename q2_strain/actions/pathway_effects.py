@@ -47,18 +47,18 @@ def pathway_effects(
     threads: int = 1,
 ) -> Result:
     settings = settings_of(locals())
-    from q2_strain.data.study import build_study
-    from q2_strain.data.table import Table
-    from q2_strain.models import pathways as model
-    from q2_strain.models.pathway_fit import PathwayOptions
+    from q2_strain.models.pathways import run as model
+    from q2_strain.models.pathways.fit import PathwayOptions
     from q2_strain.stan.runner import require_cmdstan
+    from q2_strain.study.analysis import build_analysis
+    from q2_strain.tables.table import Table
 
     if engine == "stan":
         require_cmdstan()
     return model.pathway_effects(
         Table(str(table)),
         Table(str(species_table)),
-        build_study(metadata.to_dataframe(), outcome, case, control, covariates, group),
+        build_analysis(metadata.to_dataframe(), outcome, case, control, covariates, group),
         options_from(settings, PathwayOptions),
         species=species,
         species_names=None if species_names is None else species_names.to_dataframe(),

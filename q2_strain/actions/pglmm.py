@@ -10,8 +10,8 @@ from qiime2.plugin import Bool, Choices, Float, Plugin, Range, Str
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_artifact, example_metadata, run_example
 from q2_strain.actions.parameters import RANDOM_SEED, resolve_threads, settings_of, signature
-from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.results import Result
+from q2_strain.trees.phylogenies import Phylogenies
 from q2_strain.types.results import StrainLineageFit
 from q2_strain.types.trees import StrainTrees
 

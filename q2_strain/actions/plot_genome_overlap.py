@@ -17,8 +17,8 @@ from q2_strain.data.results import ResultFolder
 def plot_genome_overlap(
     output_dir: str, reference_genomes: BIOMV210Format, effects: ResultFolder = None
 ) -> None:
-    from q2_strain.data.table import Table
     from q2_strain.reports.genome_overlap import write_overlap_report
+    from q2_strain.tables.table import Table
 
     write_overlap_report(output_dir, Table(str(reference_genomes)), effects)
 

@@ -19,15 +19,15 @@ from q2_strain.actions.examples import (
     run_example,
 )
 from q2_strain.actions.parameters import SHARED, resolve_threads, signature
-from q2_strain.data.phylogenies import Phylogenies
+from q2_strain.trees.phylogenies import Phylogenies
 from q2_strain.types.trees import ANY_TREES, StrainTrees, StrainTreesDirectoryFormat
 
 
 def split_table(
     table: BIOMV210Format, num_partitions: int = None, threads: int = 1
 ) -> BIOMV210Format:
-    from q2_strain.data.partitions import assign_species, write_partitions
-    from q2_strain.data.table import Table
+    from q2_strain.models.partitions import assign_species, write_partitions
+    from q2_strain.tables.table import Table
 
     whole = Table(str(table))
     groups = assign_species(whole.sizes, num_partitions)
@@ -42,8 +42,8 @@ def split_trees(
     tables: BIOMV210Format,
     species_names: qiime2.Metadata = None,
 ) -> StrainTreesDirectoryFormat:
-    from q2_strain.data.partitions import write_tree_partitions
-    from q2_strain.data.table import Table
+    from q2_strain.models.partitions import write_tree_partitions
+    from q2_strain.tables.table import Table
 
     parts: Any = {key: StrainTreesDirectoryFormat() for key in tables.keys()}  # noqa: SIM118
     write_tree_partitions(

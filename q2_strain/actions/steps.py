@@ -8,8 +8,8 @@ from typing import Any
 from qiime2.sdk.proxy import Proxy
 
 from q2_strain.actions.recycling import own_recycle_pool
-from q2_strain.data.full_disk import explain_full_disk
-from q2_strain.terminal import say
+from q2_strain.runtime.full_disk import explain_full_disk
+from q2_strain.runtime.terminal import say
 
 
 @contextmanager

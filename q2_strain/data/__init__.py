@@ -1,1 +1,1 @@
-"""Readers, species blocks, sample alignment, design matrices and result folders."""
+"""Stored results: the result folder, its format versions, and their migrations."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from q2_strain.data.hdf5_file import new_hdf5
+from q2_strain.runtime.hdf5_file import new_hdf5
 from q2_strain.stats.posterior import Draws
 
 

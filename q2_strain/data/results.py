@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.data.migrations import EMPTY, FORMAT_VERSION, migrated
 from q2_strain.data.spool import Attachments, with_portable_names
+from q2_strain.runtime.full_disk import explain_full_disk
 
 # Spreadsheets run a cell that starts like a formula. One more leading quote keeps it text,
 # and reading takes that quote off again.

@@ -8,9 +8,9 @@ import pandas as pd
 
 from q2_strain.data.results import Result, ResultFolder
 from q2_strain.data.spool import attachments_in
-from q2_strain.data.table import ROWS
-from q2_strain.data.wording import some
 from q2_strain.models.species_loop import stack_rows
+from q2_strain.tables.table import ROWS
+from q2_strain.wording import some
 
 _MAY_DIFFER = ("species", "independent")  # settings that change no species' result
 

@@ -3,22 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.columns import is_numeric
-from q2_strain.data.study import Study
-from q2_strain.data.unused_columns import possible_confounders
 from q2_strain.stats.confounding import Suspect, as_suspect
-from q2_strain.stats.lineage_test import NullModel
+from q2_strain.stats.genes.mixed_model import NullModel
+from q2_strain.study.analysis import Analysis
+from q2_strain.study.columns import is_numeric
+from q2_strain.study.unused_columns import possible_confounders
 
 
 class Confounders:
     """Codes a study's unused columns once, and then serves one species at a time."""
 
-    def __init__(self, study: Study) -> None:
-        ids = study.y.index if study.subject is None else pd.Index(study.subject.unique())
+    def __init__(self, analysis: Analysis) -> None:
+        ids = analysis.y.index if analysis.subject is None else pd.Index(analysis.subject.unique())
         self._ids = ids
         self._columns = [
             (str(c.name), c.reindex(ids).to_numpy() if is_numeric(c) else _codes(c.reindex(ids)))
-            for c in possible_confounders(study)
+            for c in possible_confounders(analysis)
         ]
 
     def suspects(self, ids: pd.Index, plain: NullModel) -> dict[str, Suspect]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.columns import is_numeric
-from q2_strain.data.study import Study
-from q2_strain.data.unused_columns import readable_columns
-from q2_strain.stats.positions import spread
+from q2_strain.runtime.positions import spread
+from q2_strain.study.analysis import Analysis
+from q2_strain.study.columns import is_numeric
+from q2_strain.study.unused_columns import readable_columns
 
 FEWEST_PEOPLE = 5
 FEWEST_PEOPLE_OF_ONE_OUTCOME = 20  # fewer may be an outbreak's clones
@@ -29,10 +29,12 @@ class Repeats:
     columns: list[pd.Series]
 
     @classmethod
-    def suspected(cls, study: Study, independent: bool) -> "Repeats":
-        if independent or study.subject is not None:
+    def suspected(cls, analysis: Analysis, independent: bool) -> "Repeats":
+        if independent or analysis.subject is not None:
             return cls([])
-        columns = [column for column in readable_columns(study) if _is_like_people(column, study)]
+        columns = [
+            column for column in readable_columns(analysis) if _is_like_people(column, analysis)
+        ]
         # An age in years may also tie a person's samples together, but an id does it better.
         return cls(sorted(columns, key=lambda column: (is_numeric(column), -column.nunique())))
 
@@ -50,10 +52,10 @@ class Repeats:
                 )
 
 
-def _is_like_people(column: pd.Series, study: Study) -> bool:
+def _is_like_people(column: pd.Series, analysis: Analysis) -> bool:
     if is_numeric(column) and any(column % 1 > 0):
         return False
-    y, by_level = study.y, study.y.groupby(column)
+    y, by_level = analysis.y, analysis.y.groupby(column)
     visits = by_level.size()
     repeated = visits > 1
     visits, means = visits[repeated], by_level.mean()[repeated]
@@ -62,7 +64,7 @@ def _is_like_people(column: pd.Series, study: Study) -> bool:
     # A few lineages are common and most are rare. People are sampled more evenly.
     if visits.max() > MOST_VISITS_OVER_MEAN * visits.mean():
         return False
-    if not study.is_binary:
+    if not analysis.is_binary:
         within = np.average(by_level.var()[repeated], weights=visits - 1)
         return bool(within <= MOST_VARIANCE_WITHIN * y.var())
     changing = ((means > 0) & (means < 1)).sum()

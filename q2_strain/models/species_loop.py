@@ -9,10 +9,10 @@ import pandas as pd
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
 from threadpoolctl import ThreadpoolController
 
-from q2_strain.data.full_disk import explain_full_disk
-from q2_strain.data.wording import some
-from q2_strain.models.progress import Progress, announce_compiling
-from q2_strain.stats.threads import map_threads
+from q2_strain.runtime.full_disk import explain_full_disk
+from q2_strain.runtime.progress import Progress, announce_compiling
+from q2_strain.runtime.threads import map_threads
+from q2_strain.wording import some
 
 FITTED = "fitted"
 _LIBRARIES = ThreadpoolController()

@@ -69,7 +69,7 @@ def write_cohort_report(
 
 def _opening(
     calls: GeneCalls, steps: dict[str, ResultFolder], species: dict[str, pd.DataFrame]
-) -> page.Block:
+) -> page.Element:
     findings, tiles = gene_wording.findings(calls), gene_wording.tiles(calls)
     doubts = opening.outdated(calls.run, calls.has_depth)
     adjusted = opening.outcome_sentence(calls.run, calls.has_depth)
@@ -121,7 +121,7 @@ def _opening(
     )
 
 
-def _lineages(fit: ResultFolder, species: pd.DataFrame) -> list[page.Block]:
+def _lineages(fit: ResultFolder, species: pd.DataFrame) -> list[page.Element]:
     """The lineage report's overview, folded behind its top species if it is long."""
     fitted = species[species["status"] == "fitted"]
     if len(fitted) <= MOST_SPECIES_DRAWN:
@@ -135,7 +135,7 @@ def _lineages(fit: ResultFolder, species: pd.DataFrame) -> list[page.Block]:
     ]
 
 
-def _all_genes(calls: GeneCalls) -> list[page.Block]:
+def _all_genes(calls: GeneCalls) -> list[page.Element]:
     """In a large cohort these are slow to draw and are not the answer, so they wait in a fold."""
     figures = [*hits_by_species(calls), *overall_figures(calls, calls.genes)]
     if len(calls.rows) > MOST_SPECIES_DRAWN:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.results import ResultFolder
-from q2_strain.models.coverage import CURVE_COLUMNS
+from q2_strain.models.genes.coverage import CURVE_COLUMNS
 from q2_strain.reports import page
 from q2_strain.reports.figures import (
     COLOURS,
@@ -18,8 +18,8 @@ from q2_strain.reports.figures import (
     thin,
 )
 from q2_strain.reports.opening import count, opening, some
-from q2_strain.stats.coverage import CURVE_POINTS
-from q2_strain.stats.positions import spread
+from q2_strain.runtime.positions import spread
+from q2_strain.stats.genes.coverage import CURVE_POINTS
 
 TAB = "Coverage"
 MOST_SPECIES_DRAWN = 30
@@ -94,7 +94,7 @@ def coverage_sections(coverage: ResultFolder) -> Iterator[page.Section]:
         yield page.Section(name, blocks, TAB, f"{well:,} well covered")
 
 
-def _species_bars(species: pd.DataFrame) -> page.Block:
+def _species_bars(species: pd.DataFrame) -> page.Element:
     top = species.nlargest(MOST_SPECIES_DRAWN, ["n_well_covered", "n_poorly_covered"])
     series = {
         label: (top["n_well_covered" if well else "n_poorly_covered"], colour)
@@ -136,7 +136,7 @@ def _reference_lines(summary: pd.Series) -> dict[str, Any]:
     }
 
 
-def _scatter(samples: pd.DataFrame, summary: pd.Series) -> page.Block:
+def _scatter(samples: pd.DataFrame, summary: pd.Series) -> page.Element:
     # A result of format version 1 has no core share, and was called by abundance.
     height, title = "core_share", "Share of the core genes seen"
     if samples[height].isna().all():
@@ -173,7 +173,7 @@ def _scatter(samples: pd.DataFrame, summary: pd.Series) -> page.Block:
     return page.figure({"data": traces, "layout": layout}, "coverage", caption)
 
 
-def _curves(curves: pd.DataFrame, samples: pd.DataFrame) -> page.Block:
+def _curves(curves: pd.DataFrame, samples: pd.DataFrame) -> page.Element:
     curves = curves.merge(samples, on="sample_id")
     # One trace a class, with a gap after each curve: a trace a sample would draw slowly.
     points = np.append(CURVE_POINTS, np.nan)
@@ -205,7 +205,7 @@ def _curves(curves: pd.DataFrame, samples: pd.DataFrame) -> page.Block:
     return page.figure({"data": traces, "layout": layout}, "rank-abundance", caption)
 
 
-def _gene_counts(samples: pd.DataFrame, summary: pd.Series) -> page.Block:
+def _gene_counts(samples: pd.DataFrame, summary: pd.Series) -> page.Element:
     limits = (0, samples["n_genes"].max())
     traces = [
         histogram(samples["n_genes"][samples["well_covered"] == well], 40, limits, colour)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.wording import some
-from q2_strain.models.gene_tables import TENTHS
+from q2_strain.models.genes.tables import TENTHS
 from q2_strain.reports.figures import COLOURS
 from q2_strain.stats.patterns import BLOCK_R2
+from q2_strain.wording import some
 
 # The kinds of call, strongest first, with their colours.
 CALLS = {

@@ -31,7 +31,7 @@ def effect_title(calls: GeneCalls) -> str:
     return effect if calls.uses_presence else f"{effect}\nfor tenfold abundance"
 
 
-def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Block]:
+def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Element]:
     if calls.is_horseshoe:
         return [_shrinkage(calls, genes)]
     if genes["p_lineage"].isna().all():
@@ -39,7 +39,7 @@ def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Block]:
     return [page.row(_volcano(calls, genes), _two_tests(calls, genes)), _p_values(genes)]
 
 
-def hits_by_species(calls: GeneCalls) -> list[page.Block]:
+def hits_by_species(calls: GeneCalls) -> list[page.Element]:
     hits = calls.genes[calls.genes["kind"] != "none"]
     if hits.empty or len(calls.rows) < 2:
         return []
@@ -101,13 +101,13 @@ def _log_title(test: str) -> dict[str, str]:
     return page.markup(f"−log<sub>10</sub> <i>p</i>{test}")
 
 
-def _volcano(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
+def _volcano(calls: GeneCalls, genes: pd.DataFrame) -> page.Element:
     x, y = genes["estimate"].to_numpy(), surprise(genes["p_value"])
     figure = _scatter(calls, genes, x, y, (effect_title(calls), _log_title("")), [guide(x=0)])
     return page.figure(figure, "volcano", "Each gene's effect, and its evidence in the plain test.")
 
 
-def _two_tests(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
+def _two_tests(calls: GeneCalls, genes: pd.DataFrame) -> page.Element:
     x, y = surprise(genes["p_value"]), surprise(genes["p_lineage"])
     reach = float(np.fmax.reduce(np.minimum(x, y)))
     titles = (_log_title(", plain"), _log_title(", adjusted for lineage"))
@@ -116,7 +116,7 @@ def _two_tests(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
     return page.figure(figure, "gene-or-lineage", caption)
 
 
-def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
+def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Element:
     x = genes["estimate"].to_numpy()
     y = np.abs(x) / genes["std_error"].to_numpy()
     titles = (f"{effect_title(calls)}, posterior mean", "Posterior SDs from zero")
@@ -124,7 +124,7 @@ def _shrinkage(calls: GeneCalls, genes: pd.DataFrame) -> page.Block:
     return page.figure(_scatter(calls, genes, x, y, titles, [guide(x=0)]), "effects", caption)
 
 
-def _p_values(genes: pd.DataFrame) -> page.Block:
+def _p_values(genes: pd.DataFrame) -> page.Element:
     tests = {"p_value": "plain", "p_lineage": "adjusted for lineage"}
     tests = {column: test for column, test in tests.items() if genes[column].notna().any()}
     traces = []

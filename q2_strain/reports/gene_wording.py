@@ -96,7 +96,7 @@ def left_out(calls: GeneCalls) -> list[str]:
     return sentences
 
 
-def species_notes(calls: GeneCalls, genes: pd.DataFrame, summary: pd.Series) -> list[page.Block]:
+def species_notes(calls: GeneCalls, genes: pd.DataFrame, summary: pd.Series) -> list[page.Element]:
     unit = "subject" if calls.run["settings"].get("subject") else "sample"
     cases = summary.get("n_cases")
     among = "" if pd.isna(cases) else f", {int(cases):,} of them cases"

@@ -68,7 +68,7 @@ def write_gene_report(
     page.write_report(output_dir, "Gene effects", blocks, sections, SCRIPTS)
 
 
-def call_tables(calls: GeneCalls) -> list[page.Block]:
+def call_tables(calls: GeneCalls) -> list[page.Element]:
     """For each kind of hit, a table with a row for each block."""
     titles = {
         "gene": "Hits" if calls.is_horseshoe else "Genes that stand on their own",
@@ -138,7 +138,7 @@ def _on_screen(calls: GeneCalls, columns: list[str], genes: pd.DataFrame) -> lis
     return [shown for name in columns for shown in (labels if name == "label" else [name])]
 
 
-def _gene_table(calls: GeneCalls, genes: pd.DataFrame, most_rows: int) -> page.Block:
+def _gene_table(calls: GeneCalls, genes: pd.DataFrame, most_rows: int) -> page.Element:
     caption = f"All {count(len(genes), 'gene')}, strongest first."
     if len(genes) > most_rows:
         caption = (
@@ -165,7 +165,7 @@ def _heatmap(
     samples: pd.DataFrame,
     metadata: pd.DataFrame,
     selection: Selection,
-) -> page.Block:
+) -> page.Element:
     levels = outcome_levels(calls.run)
     outcome = calls.run["outcome"]["column"]
     bars = [colour_bar(outcome, samples["outcome"], outcome=True, levels=levels)]

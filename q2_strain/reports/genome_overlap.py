@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from q2_strain.data.block import Block
-from q2_strain.data.reference_genomes import match_references
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.table import Table
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.reports import page
 from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 from q2_strain.reports.opening import count, opening, some
-from q2_strain.stats.overlap import Overlap, genome_overlap
-from q2_strain.stats.positions import spread
+from q2_strain.runtime.positions import spread
+from q2_strain.stats.genes.overlap import Overlap, genome_overlap
+from q2_strain.tables.block import Block
+from q2_strain.tables.reference_genomes import match_references
+from q2_strain.tables.table import Table
 
 MOST_GENOMES = 5_000
 MOST_GENOMES_DRAWN = 200
@@ -77,7 +77,7 @@ def _hits_by_reference(calls: GeneCalls, references: Table) -> dict[str, pd.Data
 
 def _compare(
     block: Block, sample_ids: np.ndarray, hits: pd.DataFrame | None
-) -> tuple[dict[str, Any], list[page.Block]]:
+) -> tuple[dict[str, Any], list[page.Element]]:
     own = np.flatnonzero(block.genes_per_sample)
     own = own[np.argsort(sample_ids[own])]
     if not 2 <= len(own) <= MOST_GENOMES:
@@ -114,7 +114,7 @@ def _carriers(block: Block, values: sparse.csr_array, hits: pd.DataFrame) -> np.
     return carried
 
 
-def _verdict(overlap: Overlap) -> page.Block:
+def _verdict(overlap: Overlap) -> page.Element:
     n, apart = len(overlap.order), int(overlap.in_smaller_group.sum())
     if n == 2:
         return page.paragraph(f"The smaller genome shares {overlap.between:.0%} of its genes.")
@@ -137,7 +137,7 @@ def _genome_axis(names: pd.Series) -> dict[str, Any]:
     return axis | {"ticktext": names}
 
 
-def _heatmap(overlap: Overlap, genomes: pd.DataFrame, drawn: np.ndarray) -> page.Block:
+def _heatmap(overlap: Overlap, genomes: pd.DataFrame, drawn: np.ndarray) -> page.Element:
     axis = _genome_axis(genomes["genome"].iloc[drawn]) | {"constrain": "domain"}
     trace = {
         "type": "heatmap",
@@ -161,8 +161,8 @@ def _heatmap(overlap: Overlap, genomes: pd.DataFrame, drawn: np.ndarray) -> page
     return page.figure({"data": [trace], "layout": layout}, "genome-overlap", caption)
 
 
-def _histograms(overlap: Overlap) -> page.Block:
-    def figure(traces: list[dict], x: str, y: str, name: str, caption: str) -> page.Block:
+def _histograms(overlap: Overlap) -> page.Element:
+    def figure(traces: list[dict], x: str, y: str, name: str, caption: str) -> page.Element:
         axes = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}
         layout = {"height": 300, "barmode": "stack", **axes, **TOP_LEGEND}
         return page.figure({"data": traces, "layout": layout}, name, caption)
@@ -187,7 +187,7 @@ def _histograms(overlap: Overlap) -> page.Block:
 
 def _hit_blocks(
     hits: pd.DataFrame, carried: np.ndarray, genomes: pd.DataFrame, drawn: np.ndarray
-) -> Iterator[page.Block]:
+) -> Iterator[page.Element]:
     yield page.heading("Which genomes carry the hits")
     if hits.empty:
         yield page.paragraph("This species has no hits.")
@@ -204,7 +204,7 @@ def _hit_blocks(
     yield page.table(listed, "hits", caption, show=shown, hints=HINTS, page_size=10)
 
 
-def _hit_heatmap(hits: pd.DataFrame, carried: np.ndarray, genomes: pd.DataFrame) -> page.Block:
+def _hit_heatmap(hits: pd.DataFrame, carried: np.ndarray, genomes: pd.DataFrame) -> page.Element:
     top = hits[:MOST_HITS_DRAWN]
     tiers = top["tier"].to_numpy()[:, None]
     colours = [COLOURS["absent"], *CALLS.values()]

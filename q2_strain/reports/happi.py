@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.enrichment import StoredFit, stored_fits
 from q2_strain.data.results import ResultFolder
+from q2_strain.models.happi.stored_fits import StoredFit, stored_fits
 from q2_strain.reports import happi_figures as figures
 from q2_strain.reports import page
 from q2_strain.reports.gene_calls import annotate
@@ -163,7 +163,7 @@ def _explorer(
     fits: dict[str, StoredFit],
     run: dict[str, Any],
     caption: str,
-) -> page.Block:
+) -> page.Element:
     """A table of genes, and what the page needs to draw any of them: once for each pattern."""
     if genes.empty:
         return page.paragraph("No gene passes max_q and min_effect.")

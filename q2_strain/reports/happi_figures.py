@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.enrichment import StoredFit
+from q2_strain.models.happi.stored_fits import StoredFit
 from q2_strain.reports import page
 from q2_strain.reports.figures import (
     COLOURS,
@@ -16,7 +16,7 @@ from q2_strain.reports.figures import (
     surprise,
     thin,
 )
-from q2_strain.stats.positions import spread
+from q2_strain.runtime.positions import spread
 
 BOTH, HAPPI_ONLY, RAO_ONLY, NEITHER = "both", "happi", "rao", "neither"
 CALLS = {
@@ -33,7 +33,7 @@ def _axis(title: Any, **more: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **more}
 
 
-def against_naive(genes: pd.DataFrame) -> page.Block:
+def against_naive(genes: pd.DataFrame) -> page.Element:
     traces, top = [], 1.0
     for call, (name, colour) in CALLS.items():
         own = genes[genes["hit_in"] == call]
@@ -65,7 +65,7 @@ def against_naive(genes: pd.DataFrame) -> page.Block:
     return page.figure({"data": traces, "layout": layout}, "happi-against-rao", caption)
 
 
-def p_values(genes: pd.DataFrame) -> page.Block:
+def p_values(genes: pd.DataFrame) -> page.Element:
     tested = genes[genes["p_value"].notna()]
     traces = [
         histogram(tested[column], limits=(0, 1), colour=colour)
@@ -80,7 +80,7 @@ def p_values(genes: pd.DataFrame) -> page.Block:
     return page.figure({"data": traces, "layout": layout}, "p-values", caption)
 
 
-def quality_by_group(fits: list[StoredFit], variable: str) -> list[page.Block]:
+def quality_by_group(fits: list[StoredFit], variable: str) -> list[page.Element]:
     """For each quality column: its spread in each group, and the genes seen against it."""
     genomes = pd.concat(fit.genomes for fit in fits)
     quality = pd.concat(fit.quality for fit in fits)
@@ -119,7 +119,7 @@ def quality_by_group(fits: list[StoredFit], variable: str) -> list[page.Block]:
     return rows
 
 
-def sensitivity(genes: pd.DataFrame, repeats: pd.DataFrame, alpha: float) -> page.Block:
+def sensitivity(genes: pd.DataFrame, repeats: pd.DataFrame, alpha: float) -> page.Element:
     """`genes` is the main result, strongest first."""
     hits = genes.loc[genes["q_value"] < alpha, "feature_id"]
     q_values = repeats.pivot(index="feature_id", columns="epsilon", values="q_value")

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data import wording
-from q2_strain.data.outcome import Outcome
+from q2_strain import wording
 from q2_strain.reports import page
+from q2_strain.study.outcome import Outcome
 
 
 def opening(
@@ -19,7 +19,7 @@ def opening(
     left_out: Sequence[str] = (),
     warnings: Sequence[str] = (),
     has_depth: bool = False,
-) -> page.Block:
+) -> page.Element:
     """The top of a report, from a result's `run.json` and `species.tsv`.
 
     `findings` are the answers, as sentences, and `counts` the headline numbers. `left_out` adds
@@ -38,12 +38,12 @@ def opening(
 
 def found(
     findings: Sequence[str], counts: Mapping[str, int | str] | None, warnings: Sequence[str]
-) -> page.Block:
+) -> page.Element:
     answers = page.group([page.heading("What was found"), page.bullets(findings)], "findings")
     return page.group([answers, *map(page.warning, warnings), page.tiles(counts or {})])
 
 
-def omissions(sentences: Sequence[str], species: pd.DataFrame | None) -> page.Block:
+def omissions(sentences: Sequence[str], species: pd.DataFrame | None) -> page.Element:
     blocks = [page.bullets(sentences)] if sentences else []
     if species is not None and (skipped := species["status"] != "fitted").any():
         caption = f"{species.loc[skipped, 'species'].nunique():,} species not fitted"
@@ -106,7 +106,7 @@ def outdated(run: Mapping[str, Any], has_depth: bool) -> list[str]:
     ]
 
 
-def settings(run: Mapping[str, Any]) -> page.Block:
+def settings(run: Mapping[str, Any]) -> page.Element:
     told_elsewhere = ("dropped", "settings", "columns", "format_version", "fitted_in_version")
     rest = {key: value for key, value in run.items() if key not in told_elsewhere}
     return page.facts(dict(_flatten(run.get("settings", {}))) | dict(_flatten(rest)))

@@ -79,15 +79,15 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 import q2_strain
-from q2_strain.data.full_disk import explain_full_disk
 from q2_strain.reports.figures import COLOURS
+from q2_strain.runtime.full_disk import explain_full_disk
 
 ASSETS = Path(__file__).parents[1] / "assets"
 SHARED_SCRIPTS = ("page.js", "table.js", "figure.js")
 
 
 @dataclass(frozen=True)
-class Block:
+class Element:
     """HTML, and for each `.widget` element in it, in order, who draws it and from what."""
 
     html: Markup
@@ -99,62 +99,62 @@ class Section:
     """Blocks that load when opened. `note` stands beside the name in the side bar."""
 
     name: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Element]
     tab: str = ""
     note: str = ""
 
 
-def heading(text: str) -> Block:
-    return Block(Markup("<h2>{}</h2>").format(text))
+def heading(text: str) -> Element:
+    return Element(Markup("<h2>{}</h2>").format(text))
 
 
-def paragraph(text: str) -> Block:
-    return Block(Markup("<p>{}</p>").format(text))
+def paragraph(text: str) -> Element:
+    return Element(Markup("<p>{}</p>").format(text))
 
 
-def warning(text: str) -> Block:
-    return Block(Markup('<p class="warning">{}</p>').format(text))
+def warning(text: str) -> Element:
+    return Element(Markup('<p class="warning">{}</p>').format(text))
 
 
-def bullets(items: Iterable[str]) -> Block:
-    return group([Block(Markup("<li>{}</li>").format(item)) for item in items], tag="ul")
+def bullets(items: Iterable[str]) -> Element:
+    return group([Element(Markup("<li>{}</li>").format(item)) for item in items], tag="ul")
 
 
-def facts(pairs: Mapping[str, object]) -> Block:
+def facts(pairs: Mapping[str, object]) -> Element:
     """Labelled values, one a line."""
-    lines = [Block(Markup("<dt>{}</dt><dd>{}</dd>").format(*pair)) for pair in pairs.items()]
+    lines = [Element(Markup("<dt>{}</dt><dd>{}</dd>").format(*pair)) for pair in pairs.items()]
     return group(lines, tag="dl")
 
 
-def tiles(counts: Mapping[str, int | str]) -> Block:
+def tiles(counts: Mapping[str, int | str]) -> Element:
     """A row of headline numbers, each over its label."""
     tile = Markup("<div><strong>{}</strong>{}</div>")
     shown = {label: n if isinstance(n, str) else f"{n:,}" for label, n in counts.items()}
-    return group([Block(tile.format(n, label)) for label, n in shown.items()], "tiles")
+    return group([Element(tile.format(n, label)) for label, n in shown.items()], "tiles")
 
 
-def row(*blocks: Block) -> Block:
+def row(*blocks: Element) -> Element:
     """Blocks side by side, where the window is wide enough."""
     return group(blocks, "row")
 
 
-def folded(summary: str, *blocks: Block) -> Block:
+def folded(summary: str, *blocks: Element) -> Element:
     """Blocks hidden until their summary is clicked."""
-    label = Block(Markup("<summary>{}</summary>").format(summary))
+    label = Element(Markup("<summary>{}</summary>").format(summary))
     return group([label, *blocks], tag="details")
 
 
-def group(blocks: Iterable[Block], style: str = "", tag: str = "div") -> Block:
+def group(blocks: Iterable[Element], style: str = "", tag: str = "div") -> Element:
     """Several blocks as one."""
     blocks = list(blocks)
     inner = Markup("").join(block.html for block in blocks)
     html = Markup('<{0} class="{1}">{2}</{0}>').format(tag, style, inner)
-    return Block(html, tuple(drawn for block in blocks for drawn in block.widgets))
+    return Element(html, tuple(drawn for block in blocks for drawn in block.widgets))
 
 
-def widget(kind: str, data: Any) -> Block:
+def widget(kind: str, data: Any) -> Element:
     """A place drawn by the function that a script gave to `Strain.widget(kind, ...)`."""
-    return Block(Markup('<div class="widget"></div>'), ((kind, data),))
+    return Element(Markup('<div class="widget"></div>'), ((kind, data),))
 
 
 def markup(text: str) -> dict[str, str]:
@@ -162,11 +162,11 @@ def markup(text: str) -> dict[str, str]:
     return {"markup": text}
 
 
-def figure(spec: Mapping[str, Any], name: str, caption: str = "") -> Block:
+def figure(spec: Mapping[str, Any], name: str, caption: str = "") -> Element:
     return widget("figure", {"figure": spec, "name": name, "caption": caption})
 
 
-def table(frame: pd.DataFrame, name: str, caption: str = "", **options: Any) -> Block:
+def table(frame: pd.DataFrame, name: str, caption: str = "", **options: Any) -> Element:
     """A table that sorts, filters, pages and downloads. `options` are those of `table_data`."""
     return widget("table", table_data(frame, name, caption, **options))
 
@@ -205,7 +205,7 @@ def table_data(
 def write_report(
     output_dir: str | Path,
     title: str,
-    blocks: Iterable[Block],
+    blocks: Iterable[Element],
     sections: Iterable[Section] = (),
     scripts: Sequence[str] = (),
 ) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.pathway_points import MOST_SAMPLES_PER_GROUP, read_points
 from q2_strain.data.results import ResultFolder
+from q2_strain.models.pathways.points import MOST_SAMPLES_PER_GROUP, read_points
 from q2_strain.reports import page
 from q2_strain.reports.opening import count, opening, outcome_levels, some
 
@@ -68,7 +68,7 @@ def _opening(
     fitted: pd.DataFrame,
     pathways: pd.DataFrame,
     unmatched: pd.DataFrame,
-) -> page.Block:
+) -> page.Element:
     chosen, hits = run["settings"], pathways[pathways["hit"]]
     higher = int((hits["estimate"] > 0).sum())
     findings = [
@@ -125,7 +125,7 @@ def _warnings(chosen: Mapping[str, Any], fitted: pd.DataFrame) -> Iterator[str]:
 
 def _across_species(
     run: Mapping[str, Any], fitted: pd.DataFrame, pathways: pd.DataFrame
-) -> list[page.Block]:
+) -> list[page.Element]:
     n_hits = int(pathways["hit"].sum())
     top = pathways[pathways["status"] == "fitted"][: np.clip(n_hits, FEWEST_RANKED, MOST_RANKED)]
     which = (
@@ -149,7 +149,7 @@ def _across_species(
     ]
 
 
-def _set_aside(pathways: pd.DataFrame, unmatched: pd.DataFrame) -> list[page.Block]:
+def _set_aside(pathways: pd.DataFrame, unmatched: pd.DataFrame) -> list[page.Element]:
     blocks = []
     one_group = pathways[pathways["status"] == "one-group"]
     if len(one_group):

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data.depth import DEPTH
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.pglmm.tables import COVARIATE_PREFIX
 from q2_strain.reports import page, pglmm_figures
 from q2_strain.reports.figures import colour_bar
 from q2_strain.reports.opening import count, once_adjusted, opening, outcome_levels, outdated, some
+from q2_strain.study.depth import DEPTH
 
 SCRIPTS = ("lineages.js",)
 TREE_TAB = "Lineage"
@@ -112,7 +112,7 @@ def left_out(fit: ResultFolder) -> list[str]:
     ]
 
 
-def overview(fit: ResultFolder) -> list[page.Block]:
+def overview(fit: ResultFolder) -> list[page.Element]:
     species = _fitted(fit)
     if species.empty:
         return []
@@ -168,7 +168,7 @@ def _verdict_sentence(row: pd.Series, run: Mapping[str, Any]) -> str:
 
 def _tree_tab(
     row: pd.Series, own: Mapping[str, pd.DataFrame], run: Mapping[str, Any]
-) -> list[page.Block]:
+) -> list[page.Element]:
     tips, outcome, levels = own["tips"], run["outcome"]["column"], outcome_levels(run)
     bars = [colour_bar(outcome, tips["outcome"], outcome=True, levels=levels)]
     bars += [
@@ -221,7 +221,7 @@ def _tree_tab(
 
 def _checks_tab(
     row: pd.Series, own: Mapping[str, pd.DataFrame], run: Mapping[str, Any]
-) -> list[page.Block]:
+) -> list[page.Element]:
     outcome, is_binary = run["outcome"]["column"], outcome_levels(run) is not None
     if run["settings"].get("offset") and not is_binary:
         outcome += " less the offset"

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from q2_strain.data.newick import format_newick
 from q2_strain.data.results import write_tsv
-from q2_strain.data.trees import Tree
+from q2_strain.trees.newick import format_newick
+from q2_strain.trees.tree import Tree
 
 FULL_COVERAGE_READS = 4.0  # a gene's mean count from which nearly all genes are seen
 CORE_SHARE = 0.3

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.newick import format_newick
-from q2_strain.data.trees import Tree
 from q2_strain.stats.pglmm.problem import Priors, Problem
+from q2_strain.trees.newick import format_newick
+from q2_strain.trees.tree import Tree
 
 
 def _names(n: int) -> list[str]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from q2_strain.data.trees import Tree
 from q2_strain.simulate.genes import clade_tree, in_unit, simulate_strains
 from q2_strain.simulate.lineages import clade_near
+from q2_strain.trees.tree import Tree
 
 SPECIES = "g__Exemplum.s__Exemplum_turbidum"
 UNITS = ("rpk", "cpm", "relab")
@@ -17,7 +17,7 @@ DEEP_READS = 3.0  # a kilobase, from which a sample must be called well covered
 
 
 @dataclass(frozen=True)
-class Genomes:
+class Population:
     """The strains that a study's people draw from, in the order of the tree's tips."""
 
     genes: np.ndarray  # genes × genomes, booleans
@@ -90,15 +90,17 @@ class MessyStudy:
     truth: pd.DataFrame  # each sample's reads, is_mixed and lineage_effect
 
 
-def simulated_genomes(rng: np.random.Generator, n_genes: int = 2000, count: int = 400) -> Genomes:
+def simulated_genomes(
+    rng: np.random.Generator, n_genes: int = 2000, count: int = 400
+) -> Population:
     strains = simulate_strains(rng, count, n_genes, int(rng.integers(3, 25)))
     tree = clade_tree(rng, pd.Series(strains.clade, map(str, range(count))))
     order = np.array(tree.names, dtype=int)
-    return Genomes(strains.carriage[:, order], tree, pd.factorize(strains.clade[order])[0])
+    return Population(strains.carriage[:, order], tree, pd.factorize(strains.clade[order])[0])
 
 
 def simulate_study(
-    rng: np.random.Generator, genomes: Genomes, messy: Nuisances, effects: Effects
+    rng: np.random.Generator, genomes: Population, messy: Nuisances, effects: Effects
 ) -> MessyStudy:
     n = messy.n_samples
     n_people = round(n / messy.visits)
@@ -154,7 +156,7 @@ def simulate_study(
 
 
 def _draw_genomes(
-    rng: np.random.Generator, genomes: Genomes, study: np.ndarray, messy: Nuisances
+    rng: np.random.Generator, genomes: Population, study: np.ndarray, messy: Nuisances
 ) -> np.ndarray:
     drawn = np.empty(len(study), dtype=int)
     for number in range(messy.n_studies):

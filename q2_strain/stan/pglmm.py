@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from q2_strain.stan import runner
-from q2_strain.stats.pglmm.engines import Block, Engine, Plan, log_lik_of_draws
+from q2_strain.stats.pglmm.engines import Batch, Engine, Plan, log_lik_of_draws
 
 
 class StanEngine(Engine):
@@ -33,7 +33,7 @@ class StanEngine(Engine):
             **problem.priors._asdict(),
         }
 
-    def run(self, plan: Plan) -> Iterator[Block]:
+    def run(self, plan: Plan) -> Iterator[Batch]:
         draws = runner.sample(
             "pglmm",
             self._data(),
@@ -49,4 +49,4 @@ class StanEngine(Engine):
         detailed = np.s_[:, plan.stride - 1 :: plan.stride]
         effects = draws["effects"][detailed]
         log_lik = log_lik_of_draws(self._model, parameters[detailed], effects, self._rng)
-        yield Block(parameters, effects, log_lik, draws.divergences)
+        yield Batch(parameters, effects, log_lik, draws.divergences)

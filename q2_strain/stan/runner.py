@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from q2_strain.runtime.terminal import tell
 from q2_strain.stats.posterior import Draws
-from q2_strain.terminal import tell
 
 PROGRAMS = Path(__file__).parent
 _HOW_TO_INSTALL = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.runtime.compiled import inner_kernel, kernel
 
 # These loops are short, and vectorising them costs more than it saves.
 _in_order = inner_kernel(fastmath={"contract"})

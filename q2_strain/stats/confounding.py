@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from q2_strain.stats.lineage_test import NullModel, score_genes
+from q2_strain.stats.genes.mixed_model import NullModel, score_genes
 
 LEAST_EVIDENCE = 0.05  # the p-value under which a column is taken to go with the outcome
 LINK_P_VALUE = 0.01

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2_strain.runtime.compiled import VECTORISED, inner_kernel, kernel
 from q2_strain.stats.cholesky import cholesky, inverse_row, solve_factored
-from q2_strain.stats.compiled import VECTORISED, inner_kernel, kernel
 from q2_strain.stats.loops import (
     FROM_THE_TOP,
     combine,

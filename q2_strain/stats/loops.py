@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from q2_strain.stats.compiled import inner_kernel
+from q2_strain.runtime.compiled import inner_kernel
 
 # Not a plain 0, for which numba would compile `weighted_cross` a second time.
 FROM_THE_TOP = np.intp(0)

@@ -6,10 +6,10 @@ import numpy as np
 from numba import int64
 from numba.extending import intrinsic
 
-from q2_strain.stats.compiled import kernel
-from q2_strain.stats.positions import chunks
+from q2_strain.runtime.compiled import kernel
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.row_sums import sum_bits
-from q2_strain.stats.threads import map_threads
 
 BLOCK_R2 = 0.7
 # With more patterns than this, block sizes are estimated from an even sample of them.

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 
 # The density of 4 PG has one series below this point and another above it.
 _CUT = 0.64

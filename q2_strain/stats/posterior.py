@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.diagnostics import rhat_and_ess
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
 
 MAX_RHAT = 1.01
 MIN_ESS = 400

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 from q2_strain.stats.loops import gather
 
 # The normal tail is good enough above this.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 
 _MOST_TRIALS = 200
 

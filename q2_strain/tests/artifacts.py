@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import qiime2
 
-from q2_strain.data.biom_writer import Rows, write_biom
 from q2_strain.data.results import ResultFolder
+from q2_strain.tables.biom_writer import Rows, write_biom
 
 
 def table_artifact(frame, kind="Frequency", **annotations):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from q2_strain.data.trees import Tree
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.correlation import DenseCorrelation, TreeCorrelation
+from q2_strain.trees.tree import Tree
 
 NO_CLADES = Clades(np.array([0]), np.array([1]))
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.metaphlan import read_metaphlan
-from q2_strain.data.readers.pangenome import read_pangenome
-from q2_strain.data.readers.sheet import read_sheet
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.metaphlan import read_metaphlan
+from q2_strain.readers.pangenome import read_pangenome
+from q2_strain.readers.sheet import read_sheet
 
 HUMANN = """\
 # Gene Family\ta_Abundance-RPKs\tb_Abundance-RPKs\tc_Abundance-RPKs

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 import qiime2
 
-from q2_strain.data.partitions import assign_species
 from q2_strain.data.results import ResultFolder
+from q2_strain.models.partitions import assign_species
 from q2_strain.simulate import genes as simulate
 from q2_strain.tests.artifacts import run_of, tables_of
 from q2_strain.tests.conftest import CHECKOUT

@@ -5,10 +5,10 @@ import pytest
 from biom.cli.table_validator import _validate_table
 from scipy import sparse
 
-from q2_strain.data import biom_writer
-from q2_strain.data.biom_writer import Rows, write_biom
-from q2_strain.data.table import Table
-from q2_strain.stats.threads import map_threads
+from q2_strain.runtime.threads import map_threads
+from q2_strain.tables import biom_writer
+from q2_strain.tables.biom_writer import Rows, write_biom
+from q2_strain.tables.table import Table
 
 
 def names(prefix, count):

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.simulate import studies
 from q2_strain.simulate.genes import sequence, simulate_strains
 from q2_strain.simulate.studies import Effects, Nuisances
 from q2_strain.tests.artifacts import as_metadata, table_artifact, tables_of
 from q2_strain.tests.gene_trials import fit_genes, messy_study
+from q2_strain.trees.phylogenies import Phylogenies
 
 DEEPER_CASES = Nuisances(n_samples=500, library_ratio=3, reads=3, shallow_share=0.2)
 

@@ -7,7 +7,7 @@ import qiime2
 import statsmodels.api as sm
 from scipy import stats
 
-from q2_strain.models import table_checks
+from q2_strain.models.genes import table_checks
 from q2_strain.simulate import genes as simulate
 from q2_strain.tests import gene_trials
 from q2_strain.tests.artifacts import (

@@ -6,9 +6,10 @@ import statsmodels.api as sm
 from scipy import optimize, sparse, special, stats
 
 from q2_strain.simulate.genes import simulate_strains
-from q2_strain.stats import coverage, lineage_test, patterns
-from q2_strain.stats.components import leading_components
-from q2_strain.stats.gene_glm import METHODS, fit_linear_genes, fit_logistic_genes
+from q2_strain.stats import patterns
+from q2_strain.stats.genes import coverage, mixed_model
+from q2_strain.stats.genes.components import leading_components
+from q2_strain.stats.genes.glm import METHODS, fit_linear_genes, fit_logistic_genes
 from q2_strain.stats.logistic import fit_logistic
 from q2_strain.stats.loops import vector_exp
 from q2_strain.stats.multiple_testing import benjamini_hochberg
@@ -176,11 +177,11 @@ def test_lineage_score_equals_the_dense_mixed_model():
     z = genes @ p @ y / np.sqrt(np.einsum("gi,ij,gj->g", genes, p, genes) * (y @ p @ y) / (n - 2))
     expected = 2 * stats.norm.sf(np.abs(z))
 
-    null = lineage_test.fit_null(x, y, leading_components(genes, n), binary=False)
+    null = mixed_model.fit_null(x, y, leading_components(genes, n), binary=False)
     assert null.lineage_variance == pytest.approx(np.exp(best), rel=1e-3)
     body = expected > 0.021
     np.testing.assert_allclose(
-        lineage_test.score_genes(null, genes)[body], expected[body], rtol=1e-3
+        mixed_model.score_genes(null, genes)[body], expected[body], rtol=1e-3
     )
 
 

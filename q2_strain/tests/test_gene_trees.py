@@ -5,15 +5,15 @@ import qiime2
 import skbio
 from scipy.spatial.distance import pdist
 
-from q2_strain.data.newick import format_newick
-from q2_strain.data.table import Table
-from q2_strain.data.tree_folder import TreeFolder
-from q2_strain.data.trees import Tree
-from q2_strain.models import gene_trees as model
+from q2_strain.models.genes import trees as model
 from q2_strain.simulate import genes as simulate
-from q2_strain.stats.gene_trees import gene_tree, principal_scores
-from q2_strain.stats.neighbor_joining import join_neighbors
+from q2_strain.stats.genes.neighbor_joining import join_neighbors
+from q2_strain.stats.genes.trees import gene_tree, principal_scores
+from q2_strain.tables.table import Table
 from q2_strain.tests.artifacts import presence_artifact, table_artifact, tables_of
+from q2_strain.trees.folder import TreeFolder
+from q2_strain.trees.newick import format_newick
+from q2_strain.trees.tree import Tree
 
 
 def distances(tree, names):

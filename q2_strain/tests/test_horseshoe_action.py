@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from q2_strain.data.results import ResultFolder
-from q2_strain.models import gene_horseshoe as model
+from q2_strain.models.genes import horseshoe as model
 from q2_strain.simulate import genes as simulate
 from q2_strain.stats import posterior
 from q2_strain.tests.artifacts import as_metadata, presence_artifact, table_artifact, tables_of

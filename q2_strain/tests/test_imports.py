@@ -11,7 +11,7 @@ import pytest
 import qiime2
 from q2_types.feature_table import BIOMV210Format
 
-from q2_strain.data.table import Table
+from q2_strain.tables.table import Table
 from q2_strain.tests.reading import HUMANN, ROARY
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting an item of incompatible:FutureWarning")

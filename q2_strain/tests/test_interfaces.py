@@ -9,7 +9,7 @@ from qiime2.sdk import PluginManager
 from qiime2.sdk.usage import ExecutionUsage
 from qiime2.sdk.util import interrogate_collection_type
 
-from q2_strain.models.pathway_fit import PathwayOptions
+from q2_strain.models.pathways.fit import PathwayOptions
 from q2_strain.models.pglmm.settings import Settings
 
 PLUGIN = PluginManager().get_plugin(id="strain")

@@ -8,13 +8,19 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1]
+_BASE = {"runtime", "wording"}
 MAY_IMPORT = {
-    "stats": {"stats"},
-    "data": {"data", "stats"},
-    "stan": {"stan", "stats"},
-    "simulate": {"simulate", "data", "stats"},
-    "models": {"models", "data", "stats", "stan"},
-    "reports": {"reports", "models", "data", "stats"},
+    "runtime": set(),
+    "stats": set(),
+    "stan": {"stats"},
+    "data": {"stats"},
+    "tables": set(),
+    "readers": {"tables"},
+    "study": {"tables", "stats"},
+    "trees": {"data", "tables", "study"},
+    "simulate": {"data", "trees", "stats"},
+    "models": {"data", "tables", "trees", "study", "stats", "stan"},
+    "reports": {"models", "data", "tables", "study", "stats"},
 }
 
 
@@ -32,14 +38,8 @@ def test_a_layer_imports_only_those_below_it(layer):
         for name in imports_of(path):
             top, below = [*name.split("."), ""][:2]
             assert top not in ("qiime2", "rachis", "q2_types"), path
-            assert top != "q2_strain" or below in MAY_IMPORT[layer] | {
-                "",
-                "__version__",
-                "terminal",
-            }, (
-                path,
-                name,
-            )
+            allowed = MAY_IMPORT[layer] | _BASE | {layer, "", "__version__"}
+            assert top != "q2_strain" or below in allowed, (path, name)
 
 
 def test_loading_the_plugin_imports_no_heavy_library():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from q2_strain.actions.parameters import ALLOCATIONS, resolve_threads
-from q2_strain.data.full_disk import FullDiskError, explain_full_disk
+from q2_strain.runtime.full_disk import FullDiskError, explain_full_disk
 from q2_strain.stats.row_sums import sum_bits, sum_squares
 
 
@@ -41,7 +41,7 @@ def test_auto_threads_follow_cpu_affinity():
 WRITE_UNDER_LIMITS = """
 import gc, pathlib, resource, sys
 import numpy as np
-from q2_strain.data.biom_writer import Rows, write_biom
+from q2_strain.tables.biom_writer import Rows, write_biom
 from q2_strain.data.draws import write_draws
 from q2_strain.stats.posterior import Draws
 
@@ -114,8 +114,8 @@ def test_loading_the_plugin_changes_nothing_for_others():
 WITHOUT_THE_LOCK = """
 import sys, h5py, numpy as np
 del h5py._objects
-from q2_strain.data import biom_writer
-from q2_strain.data.table import Table
+from q2_strain.tables import biom_writer
+from q2_strain.tables.table import Table
 
 values = np.random.default_rng(0).random((1000, 100))
 ids = [f"id{i}" for i in range(1000)]

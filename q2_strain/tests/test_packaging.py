@@ -96,7 +96,7 @@ def test_an_upgrade_reaches_the_callers_of_a_changed_kernel(tmp_path):
     commit_a_copy(repository := tmp_path / "repository")
     python, package = new_environment(tmp_path / "environment")
     stats = repository / "q2_strain" / "stats"
-    start = "from q2_strain.stats.compiled import kernel\n"
+    start = "from q2_strain.runtime.compiled import kernel\n"
     (stats / "caller.py").write_text(
         f"{start}from q2_strain.stats.callee import inner\n@kernel\ndef outer(): return inner()\n"
     )

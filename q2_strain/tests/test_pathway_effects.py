@@ -12,12 +12,12 @@ import qiime2
 from q2_types.feature_table import BIOMV210Format
 from scipy import special
 
-from q2_strain.data.pathway_join import PathwayJoin
-from q2_strain.data.pathway_points import read_points
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.study import build_study
-from q2_strain.data.table import Table
+from q2_strain.models.pathways.join import PathwayJoin
+from q2_strain.models.pathways.points import read_points
 from q2_strain.simulate.pathways import write_example
+from q2_strain.study.analysis import build_analysis
+from q2_strain.tables.table import Table
 from q2_strain.tests.artifacts import pathway_tables, run_of
 from q2_strain.tests.browser import open_report
 
@@ -230,7 +230,7 @@ def test_humann_4_strata_match_metaphlan_4_by_sgb(shared_data):
     )
     tables = [Table(str(artifact.view(BIOMV210Format))) for artifact in artifacts]
     metadata = pd.DataFrame({"y": [0, 0, 0, 1, 1, 1]}, tables[0].sample_ids)
-    join = PathwayJoin(*tables, build_study(metadata, "y"))
+    join = PathwayJoin(*tables, build_analysis(metadata, "y"))
     assert set(join.match.matched_by.values()) == {"SGB"}
     assert not join.match.unmatched
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from q2_strain.models.pathway_fit import PathwayOptions, fit_pathways
+from q2_strain.models.pathways.fit import PathwayOptions, fit_pathways
 from q2_strain.simulate.pathways import simulate_species
 from q2_strain.stats.pathways.model import build_model, call_hits
 from q2_strain.stats.posterior import summarize

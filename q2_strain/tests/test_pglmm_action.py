@@ -8,17 +8,17 @@ import pytest
 import qiime2
 import skbio
 
-from q2_strain.data.newick import format_newick, parse_newick
-from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.tree_folder import SpeciesTree, write_tree_folder
-from q2_strain.data.trees import Tree
 from q2_strain.models.pglmm import units
 from q2_strain.models.pglmm.run import across_species, fit_lineages
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.simulate import lineages as simulate
 from q2_strain.tests.browser import open_report
 from q2_strain.tests.lineages import tip_distances
+from q2_strain.trees.folder import SpeciesTree, write_tree_folder
+from q2_strain.trees.newick import format_newick, parse_newick
+from q2_strain.trees.phylogenies import Phylogenies
+from q2_strain.trees.tree import Tree
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from q2_strain.data.newick import parse_newick
 from q2_strain.simulate import lineages as simulate
 from q2_strain.stats.pglmm.engines import NativeEngine, Plan
 from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
 from q2_strain.tests.lineages import correlation_of, omega
+from q2_strain.trees.newick import parse_newick
 
 
 @pytest.mark.parametrize("is_binary", [True, False])

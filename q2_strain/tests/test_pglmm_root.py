@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_strain.data.newick import format_newick, parse_newick
-from q2_strain.data.trees import Tree
 from q2_strain.simulate.lineages import clade_near, random_tree
 from q2_strain.tests.artifacts import as_metadata, tree_artifact
+from q2_strain.trees.newick import format_newick, parse_newick
+from q2_strain.trees.tree import Tree
 
 
 def lengthened(tree, tips, factor=300):

@@ -3,15 +3,15 @@
 import pandas as pd
 import pytest
 
-from q2_strain.data.alignment import align_samples
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.metaphlan import read_metaphlan
-from q2_strain.data.readers.midas import read_midas
-from q2_strain.data.readers.pangenome import read_pangenome
-from q2_strain.data.readers.sheet import read_sheet
-from q2_strain.data.readers.species_folder import read_species_folder
-from q2_strain.data.tree_folder import TreeFolder
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.metaphlan import read_metaphlan
+from q2_strain.readers.midas import read_midas
+from q2_strain.readers.pangenome import read_pangenome
+from q2_strain.readers.sheet import read_sheet
+from q2_strain.readers.species_folder import read_species_folder
+from q2_strain.study.matching import match_samples
 from q2_strain.tests.reading import read_frame
+from q2_strain.trees.folder import TreeFolder
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_refusals(cases):
         read_frame(read_pangenome, cases / "dot-for-unknown.csv")
     known = read_sheet(cases / "ids-from-r.metadata.tsv").index
     with pytest.raises(ValueError, match="Only 30 of the 40.*'X1.b' and '1-b'"):
-        align_samples(read_pangenome(cases / "ids-from-r.Rtab").sample_ids, known)
+        match_samples(read_pangenome(cases / "ids-from-r.Rtab").sample_ids, known)
 
 
 def test_samples(cases):

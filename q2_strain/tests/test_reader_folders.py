@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 import qiime2
 
-from q2_strain.data.newick import format_newick
-from q2_strain.data.readers import sample_tables, stream
-from q2_strain.data.readers.metaphlan import read_metaphlan
-from q2_strain.data.readers.midas import read_midas
-from q2_strain.data.readers.sample_folder import read_humann_folder, read_metaphlan_folder
-from q2_strain.data.readers.species_folder import read_species_folder
+from q2_strain.readers import sample_tables, stream
+from q2_strain.readers.metaphlan import read_metaphlan
+from q2_strain.readers.midas import read_midas
+from q2_strain.readers.sample_folder import read_humann_folder, read_metaphlan_folder
+from q2_strain.readers.species_folder import read_species_folder
 from q2_strain.simulate.lineages import random_tree
 from q2_strain.tests.artifacts import as_metadata, table_artifact
 from q2_strain.tests.reading import METAPHLAN, read_frame, read_text, write_folder
+from q2_strain.trees.newick import format_newick
 
 load = qiime2.Artifact.import_data
 

@@ -11,12 +11,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from q2_strain.data.alignment import align_samples
-from q2_strain.data.readers import stream
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.metaphlan import read_metaphlan
-from q2_strain.data.readers.pangenome import read_pangenome
-from q2_strain.data.readers.sheet import read_sheet
+from q2_strain.readers import stream
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.metaphlan import read_metaphlan
+from q2_strain.readers.pangenome import read_pangenome
+from q2_strain.readers.sheet import read_sheet
+from q2_strain.study.matching import match_samples
 from q2_strain.tests.reading import HUMANN, METAPHLAN, read_text
 
 ROARY = "Gene,Non-unique Gene name,Annotation,g1,g2\n"
@@ -114,7 +114,7 @@ def test_abundances_may_have_samples_in_rows(tmp_path, reader, text):
 @pytest.mark.parametrize(("theirs", "ours"), [("1-b", "X1.b"), ("_a", "X_a"), ("007", "7")])
 def test_ids_that_r_or_a_spreadsheet_changed_are_near_misses(theirs, ours):
     with pytest.raises(ValueError, match=f"Only 1 of the 2 ids.*{ours}"):
-        align_samples(["G2", ours], ["G2", theirs])
+        match_samples(["G2", ours], ["G2", theirs])
 
 
 def zipped(content, names=("t.tsv", "__MACOSX/._t.tsv")):

@@ -10,10 +10,10 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from q2_strain.data.alignment import align_samples
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.pangenome import read_pangenome
-from q2_strain.data.readers.sheet import read_sheet
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.pangenome import read_pangenome
+from q2_strain.readers.sheet import read_sheet
+from q2_strain.study.matching import match_samples
 from q2_strain.tests.reading import read_frame
 
 EXAMPLES = settings(
@@ -159,7 +159,7 @@ def test_sheets(frame, writer):
 @given(st.lists(texts, min_size=1, max_size=6, unique_by=make_names))
 def test_ids_that_r_mangled_all_match_or_are_refused(ids):
     try:
-        matched = align_samples(["G", *map(make_names, ids)], ["G", *ids])
+        matched = match_samples(["G", *map(make_names, ids)], ["G", *ids])
     except ValueError as error:
         assert any(repr(make_names(id_)) in str(error) for id_ in ids)
     else:

@@ -7,13 +7,13 @@ import h5py
 import numpy as np
 import pytest
 
-from q2_strain.data.features import SOLE_SPECIES
-from q2_strain.data.readers import files
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.metaphlan import read_metaphlan
-from q2_strain.data.readers.pangenome import read_pangenome
-from q2_strain.data.readers.sheet import read_sheet
-from q2_strain.data.readers.species_folder import read_species_folder
+from q2_strain.readers import files
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.metaphlan import read_metaphlan
+from q2_strain.readers.pangenome import read_pangenome
+from q2_strain.readers.sheet import read_sheet
+from q2_strain.readers.species_folder import read_species_folder
+from q2_strain.tables.features import SOLE_SPECIES
 from q2_strain.tests.reading import (
     ANVIO,
     HUMANN,

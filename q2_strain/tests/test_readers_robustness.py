@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 import qiime2
 
-from q2_strain.data.biom_writer import write_biom
-from q2_strain.data.readers import stream
-from q2_strain.data.readers.humann import read_humann
-from q2_strain.data.readers.midas import read_midas
-from q2_strain.data.readers.sample_folder import read_humann_folder
-from q2_strain.data.readers.species_folder import read_species_folder
+from q2_strain.readers import stream
+from q2_strain.readers.humann import read_humann
+from q2_strain.readers.midas import read_midas
+from q2_strain.readers.sample_folder import read_humann_folder
+from q2_strain.readers.species_folder import read_species_folder
+from q2_strain.tables.biom_writer import write_biom
 from q2_strain.tests.reading import EXAMPLES, HUMANN, read_text
 
 FUZZED_FILES = int(os.environ.get("STRAIN_FUZZED_FILES", 2000))

@@ -7,9 +7,9 @@ import qiime2
 
 from q2_strain.data.results import Result, ResultFolder, write_result
 from q2_strain.data.spool import Spool, species_file
-from q2_strain.data.tree_folder import SpeciesTree, write_tree_folder
 from q2_strain.simulate.lineages import random_tree
 from q2_strain.tests.artifacts import as_metadata, tables_of
+from q2_strain.trees.folder import SpeciesTree, write_tree_folder
 
 AWKWARD = ["s__Coli", "s__coli", "x" * 300 + "1", "x" * 300 + "2", "菌" * 40, ".hidden", "a/b"]
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from q2_strain.data.species_names import match_species
+from q2_strain.tables.species_names import match_species
 
 GENUS = "k__Bacteria|p__Bacteroidetes|g__Bacteroides"
 OVATUS = f"{GENUS}|s__Bacteroides_ovatus"

@@ -7,11 +7,11 @@ import pytest
 import qiime2
 
 from q2_strain.data.migrations import FORMAT_VERSION
-from q2_strain.data.phylogenies import Phylogenies
 from q2_strain.data.results import Result
 from q2_strain.simulate.studies import Nuisances
 from q2_strain.tests.artifacts import as_metadata, run_of, table_artifact, tables_of
 from q2_strain.tests.gene_trials import fit_genes, messy_study
+from q2_strain.trees.phylogenies import Phylogenies
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = range(1, FORMAT_VERSION + 1)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import qiime2
 
-from q2_strain.data.alignment import align_samples
-from q2_strain.data.design import build_design
-from q2_strain.data.study import build_study
+from q2_strain.study.analysis import build_analysis
+from q2_strain.study.design import build_design
+from q2_strain.study.matching import match_samples
 
 N = 24
 AGES = [str(20 + 7 * i % 31) for i in range(N)]
@@ -22,7 +22,7 @@ def study_of(tmp_path):
         frame = pd.DataFrame({name: np.resize(cells, N) for name, cells in columns.items()})
         frame.rename("s{:02}".format).to_csv(tmp_path / "m.tsv", sep="\t", index_label="id")
         metadata = qiime2.Metadata.load(str(tmp_path / "m.tsv")).to_dataframe()
-        return build_study(metadata, outcome, **options)
+        return build_analysis(metadata, outcome, **options)
 
     return build
 
@@ -115,7 +115,7 @@ def test_constant_and_aliased_terms_are_dropped_and_noted():
 
 def test_ids_are_opaque_text():
     ids = ["7", "007", "a #1", "S10", "x~~~y,z"]
-    matched = align_samples(ids, ["007", "a #1", "x~~~y,z", "S1"])
+    matched = match_samples(ids, ["007", "a #1", "x~~~y,z", "S1"])
     assert list(matched.positions) == [1, 2, 4]
     assert [entry["count"] for entry in matched.dropped] == [2, 1]
 
@@ -125,9 +125,9 @@ def test_ids_are_opaque_text():
 )
 def test_the_pattern_offered_for_a_near_miss_mends_it(data):
     with pytest.raises(ValueError, match="trim_pattern") as refusal:
-        align_samples(data, "abc")
+        match_samples(data, "abc")
     pattern = str(refusal.value).split("trim_pattern to '")[1].split("'")[0]
-    assert list(align_samples(data, "abc", pattern).ids) == ["a", "b", "c"]
+    assert list(match_samples(data, "abc", pattern).ids) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -143,8 +143,8 @@ def test_the_pattern_offered_for_a_near_miss_mends_it(data):
 )
 def test_id_refusals(data, metadata, pattern, message):
     with pytest.raises(ValueError, match=message):
-        align_samples(data, metadata, pattern)
+        match_samples(data, metadata, pattern)
 
 
 def test_a_replicate_of_a_matched_sample_is_no_near_miss():
-    assert list(align_samples(["a", "a_TR"], ["a", "b"]).ids) == ["a"]
+    assert list(match_samples(["a", "a_TR"], ["a", "b"]).ids) == ["a"]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_strain.data import block as block_module
-from q2_strain.data import table as table_module
 from q2_strain.data.results import Result, ResultFolder, write_result
-from q2_strain.data.table import Table
+from q2_strain.tables import block as block_module
+from q2_strain.tables import table as table_module
+from q2_strain.tables.table import Table
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from q2_strain.stats.threads import map_threads, sum_threads
+from q2_strain.runtime.threads import map_threads, sum_threads
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

@@ -2,9 +2,9 @@
 
 import pytest
 
-from q2_strain.data.newick import read_newick
-from q2_strain.data.tree_folder import TreeFolder
 from q2_strain.tests.reading import write_folder
+from q2_strain.trees.folder import TreeFolder
+from q2_strain.trees.newick import read_newick
 
 TREE = "(a:1,(b:2,c:3):4);"
 SEVERAL = f"{TREE}\n{TREE}\n"

@@ -5,11 +5,11 @@ import qiime2
 import skbio
 from qiime2.plugin import ValidationError
 
-from q2_strain.data import newick
-from q2_strain.data.newick import format_newick, parse_newick, read_newick
-from q2_strain.data.tree_folder import SpeciesTree, TreeFolder, write_tree_folder
 from q2_strain.simulate.lineages import ladder_tree, random_tree
 from q2_strain.tests.lineages import awkward_tree, tip_distances
+from q2_strain.trees import newick
+from q2_strain.trees.folder import SpeciesTree, TreeFolder, write_tree_folder
+from q2_strain.trees.newick import format_newick, parse_newick, read_newick
 
 SMALL = "(a:1,(b:2,c:3):4);"
 

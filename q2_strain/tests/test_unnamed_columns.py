@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_strain.data.newick import format_newick
 from q2_strain.data.results import ResultFolder
-from q2_strain.data.study import build_study
 from q2_strain.reports import gene_wording, opening, pglmm
 from q2_strain.reports.gene_calls import GeneCalls
 from q2_strain.simulate.genes import clade_tree, simulate_strains
 from q2_strain.simulate.studies import Effects, Nuisances
+from q2_strain.study.analysis import build_analysis
 from q2_strain.tests.artifacts import as_metadata, presence_artifact, table_artifact, tree_artifact
 from q2_strain.tests.gene_trials import fit_genes, messy_study
+from q2_strain.trees.newick import format_newick
 
 
 @pytest.mark.parametrize("is_binary", [True, False])
@@ -128,7 +128,7 @@ def test_true_genes_are_not_explained_away_by_a_symptom_of_the_outcome():
 
 def _with_column(values):
     people = pd.DataFrame({"x": values, "y": np.arange(len(values)) % 2}).rename("S{}".format)
-    return build_study(people, "x"), build_study(people, "y", covariates=["x"])
+    return build_analysis(people, "x"), build_analysis(people, "y", covariates=["x"])
 
 
 MEASUREMENTS = {
@@ -167,7 +167,7 @@ def test_a_code_for_a_missing_value_is_refused_by_name(kind, codes):
         _with_column(values)
     people = pd.DataFrame({"x": values, "y": np.arange(len(values)) % 2}).rename("S{}".format)
     with pytest.raises(ValueError, match="code for a missing value"):
-        build_study(people, "y", covariates=["x"])
+        build_analysis(people, "y", covariates=["x"])
 
 
 @pytest.mark.parametrize("kind", MEASUREMENTS)

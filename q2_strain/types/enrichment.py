@@ -9,8 +9,8 @@ from q2_strain.types.results import StrainEnrichmentDirFmt
 
 
 def posterior_file(folder: StrainEnrichmentDirFmt) -> BIOMV210Format:  # type: ignore[valid-type]
-    from q2_strain.data.biom_writer import write_biom
-    from q2_strain.data.enrichment import posterior_table
+    from q2_strain.models.happi.stored_fits import posterior_table
+    from q2_strain.tables.biom_writer import write_biom
 
     result = BIOMV210Format()
     write_biom(str(result), *posterior_table(ResultFolder(str(folder))))

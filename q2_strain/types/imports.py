@@ -12,11 +12,11 @@ from q2_types.feature_table import BIOMV210Format
 from q2_types.metadata import ImmutableMetadataFormat
 from qiime2.plugin import Plugin, ValidationError, model
 
-from q2_strain.data.wording import NO_ZEROS
+from q2_strain.wording import NO_ZEROS
 
 if TYPE_CHECKING:
-    from q2_strain.data.biom_writer import Rows
-    from q2_strain.data.readers.stream import TableStream
+    from q2_strain.readers.stream import TableStream
+    from q2_strain.tables.biom_writer import Rows
 
 
 class BadFileError(ValidationError, ValueError):
@@ -45,7 +45,7 @@ class _Table:
                 pass
 
     def to_biom(self) -> BIOMV210Format:
-        from q2_strain.data.biom_writer import write_biom
+        from q2_strain.tables.biom_writer import write_biom
 
         result = BIOMV210Format()
         with _as_validation_error():
@@ -69,7 +69,7 @@ class StrainHumannFormat(_Table, model.BinaryFileFormat):
     """A stratified table from HUMAnN 2, 3 or 4: text, compressed text or BIOM."""
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.humann import read_humann
+        from q2_strain.readers.humann import read_humann
 
         return read_humann(Path(str(self)))
 
@@ -80,7 +80,7 @@ class StrainMetaphlanFormat(_Table, model.BinaryFileFormat):
     holds_genes = False
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.metaphlan import read_metaphlan
+        from q2_strain.readers.metaphlan import read_metaphlan
 
         return read_metaphlan(Path(str(self)))
 
@@ -89,7 +89,7 @@ class StrainPangenomeFormat(_Table, model.BinaryFileFormat):
     """Gene presence from Roary, Panaroo, PPanGGOLiN, PIRATE, PanPhlAn or anvi'o."""
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.pangenome import read_pangenome
+        from q2_strain.readers.pangenome import read_pangenome
 
         return read_pangenome(Path(str(self)))
 
@@ -113,7 +113,7 @@ class StrainSpeciesFolderFormat(_Table, model.DirectoryFormat):
     tables = _any_files()
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.species_folder import read_species_folder
+        from q2_strain.readers.species_folder import read_species_folder
 
         return read_species_folder(Path(str(self)))
 
@@ -124,7 +124,7 @@ class StrainMidasFormat(_Table, model.DirectoryFormat):
     tables = _any_files()
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.midas import read_midas
+        from q2_strain.readers.midas import read_midas
 
         return read_midas(Path(str(self)))
 
@@ -140,7 +140,7 @@ class StrainHumannFolderFormat(_SampleFolder, model.DirectoryFormat):
     tables = _any_files()
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.sample_folder import GENES, read_humann_folder
+        from q2_strain.readers.sample_folder import GENES, read_humann_folder
 
         return read_humann_folder(Path(str(self)), GENES)
 
@@ -152,7 +152,7 @@ class StrainPathwayFolderFormat(_SampleFolder, model.DirectoryFormat):
     tables = _any_files()
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.sample_folder import PATHWAYS, read_humann_folder
+        from q2_strain.readers.sample_folder import PATHWAYS, read_humann_folder
 
         return read_humann_folder(Path(str(self)), PATHWAYS)
 
@@ -164,7 +164,7 @@ class StrainMetaphlanFolderFormat(_SampleFolder, model.DirectoryFormat):
     tables = _any_files()
 
     def stream(self) -> "TableStream":
-        from q2_strain.data.readers.sample_folder import read_metaphlan_folder
+        from q2_strain.readers.sample_folder import read_metaphlan_folder
 
         return read_metaphlan_folder(Path(str(self)))
 
@@ -176,7 +176,7 @@ class StrainSheetFormat(model.BinaryFileFormat):
         self.to_metadata()
 
     def to_metadata(self) -> qiime2.Metadata:
-        from q2_strain.data.readers.sheet import read_sheet
+        from q2_strain.readers.sheet import read_sheet
 
         with _as_validation_error():
             return qiime2.Metadata(read_sheet(Path(str(self))))

@@ -7,9 +7,9 @@ from q2_types.distance_matrix import LSMatFormat
 from q2_types.tree import NewickFormat, Phylogeny, Rooted, Unrooted
 from qiime2.plugin import Plugin, SemanticType, ValidationError, model
 
-from q2_strain.data.phylogenies import Phylogenies
-from q2_strain.data.tree_folder import TreeFolder
-from q2_strain.data.wording import some
+from q2_strain.trees.folder import TreeFolder
+from q2_strain.trees.phylogenies import Phylogenies
+from q2_strain.wording import some
 
 StrainTrees = SemanticType("StrainTrees")
 ANY_TREES = StrainTrees | Phylogeny[Rooted | Unrooted]

@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA
-from q2_strain.data.newick import read_newick
-from q2_strain.data.trees import Tree
-from q2_strain.simulate.studies import Genomes, simulated_genomes
+from q2_strain.simulate.studies import Population, simulated_genomes
+from q2_strain.trees.newick import read_newick
+from q2_strain.trees.tree import Tree
 
 SOURCES = ("pneumococcus", "gpsc12", "simulated")
 MOST_TIPS_IN_A_LINEAGE = 25
 
 
-def genomes_of(source: str, rng: np.random.Generator) -> Genomes:
+def genomes_of(source: str, rng: np.random.Generator) -> Population:
     return simulated_genomes(rng) if source == "simulated" else _real(source)
 
 
 @cache
-def _real(source: str) -> Genomes:
+def _real(source: str) -> Population:
     folder = DATA / source
     (table,), (tree_file,) = folder.glob("gene_presence_absence.*"), folder.glob("*.tre")
     genes = pd.read_csv(table, sep="," if ".csv" in table.name else "\t", dtype=str)
@@ -27,7 +27,7 @@ def _real(source: str) -> Genomes:
     carried = genes[list(tree.names)].fillna("0").ne("0").to_numpy()
     metadata = pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0)
     lineage = metadata["lineage"][list(tree.names)] if "lineage" in metadata else _clades(tree)
-    return Genomes(carried, tree, pd.factorize(lineage)[0])
+    return Population(carried, tree, pd.factorize(lineage)[0])
 
 
 def _clades(tree: Tree) -> np.ndarray:

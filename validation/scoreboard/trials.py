@@ -7,7 +7,6 @@ import pandas as pd
 import qiime2
 from qiime2.plugins.strain import actions
 
-from q2_strain.data.newick import format_newick
 from q2_strain.simulate.studies import (
     DEEP_READS,
     PLANTED_GENES,
@@ -17,6 +16,7 @@ from q2_strain.simulate.studies import (
     simulate_study,
 )
 from q2_strain.tests.artifacts import as_metadata, table_artifact, tree_artifact
+from q2_strain.trees.newick import format_newick
 from validation.scoreboard import oracle
 from validation.scoreboard.genomes import SOURCES, genomes_of
 

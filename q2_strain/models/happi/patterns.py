@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from q2_strain.runtime.positions import chunks
 from q2_strain.stats.happi.fit import Fits, fit_genes, pose
 from q2_strain.stats.happi.probabilities import detection_probability
 from q2_strain.stats.happi.resampling import bootstrap_test, permutation_test
-from q2_strain.stats.positions import chunks
 
 TESTED = "tested"
 UNBOUNDED = "no finite estimate"

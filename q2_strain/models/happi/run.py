@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.block import Block
-from q2_strain.data.design import Design
-from q2_strain.data.features import SOLE_SPECIES
-from q2_strain.data.genomes import Genomes
-from q2_strain.data.pangenome import collapse
 from q2_strain.data.results import Result
-from q2_strain.data.table import Table
 from q2_strain.models.happi import species as checks
 from q2_strain.models.happi import tables
+from q2_strain.models.happi.genomes import Genomes
+from q2_strain.models.happi.pangenome import collapse
 from q2_strain.models.happi.patterns import Hypothesis, Method, PatternTests, assess_patterns
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
+from q2_strain.runtime.seeds import named_stream
 from q2_strain.stats.happi.naive import fisher_test, glm_tests
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.patterns import distinct_rows
-from q2_strain.stats.seeds import named_stream
+from q2_strain.study.design import Design
+from q2_strain.tables.block import Block
+from q2_strain.tables.features import SOLE_SPECIES
+from q2_strain.tables.table import Table
 
 MOST_SENSITIVITY_VALUES = 10
 SUSPICIOUS_EPSILON = 0.2
@@ -37,7 +37,7 @@ LEFT_OUT = {
 
 
 @dataclass(frozen=True)
-class Study:
+class Job:
     table: Table
     genomes: Genomes
     functions: np.ndarray | None  # each row's annotation, to collapse by
@@ -46,11 +46,11 @@ class Study:
     random_seed: int
 
 
-def happi(study: Study, alpha: float, threads: int, run: dict[str, Any]) -> Result:
+def happi(job: Job, alpha: float, threads: int, run: dict[str, Any]) -> Result:
     """`run` is what the result records of the inputs: `settings` and `dropped` at least."""
-    if len(study.sensitivity) > MOST_SENSITIVITY_VALUES:
+    if len(job.sensitivity) > MOST_SENSITIVITY_VALUES:
         raise ValueError(f"epsilon_sensitivity takes at most {MOST_SENSITIVITY_VALUES} values.")
-    found = fit_each_species(study.table.sizes, lambda s: fit_species(study, s, threads), threads)
+    found = fit_each_species(job.table.sizes, lambda s: fit_species(job, s, threads), threads)
     species = found["species"]
     require_any_fitted(species)
 
@@ -62,30 +62,30 @@ def happi(study: Study, alpha: float, threads: int, run: dict[str, Any]) -> Resu
     species["n_hits"] = species["species"].map(
         (genes["q_value"] < alpha).groupby(genes["species"]).sum()
     )
-    if study.sensitivity:
+    if job.sensitivity:
         rows = found["sensitivity"]
         rows["q_value"] = rows.groupby("epsilon")["p_value"].transform(benjamini_hochberg)
 
-    dropped = [*run["dropped"], *study.table.dropped_rows()]
+    dropped = [*run["dropped"], *job.table.dropped_rows()]
     for column, (what, reason) in LEFT_OUT.items():
         if count := int(species[column].sum()):
             dropped.append({"what": what, "count": count, "reason": reason})
-    if homeless := len(study.genomes) - found["genomes"]["genome_id"].nunique():
+    if homeless := len(job.genomes) - found["genomes"]["genome_id"].nunique():
         dropped.append({"what": "genomes", "count": homeless, "reason": "in no fitted species"})
     model = {
-        "reference": study.genomes.reference,
-        "tested": list(study.genomes.tested),
-        "covariates": list(study.genomes.covariates),
-        "quality": list(study.genomes.quality),
-        "lower_is_better": list(study.genomes.lower_is_better),
-        "spline_df": study.method.spline_df,
+        "reference": job.genomes.reference,
+        "tested": list(job.genomes.tested),
+        "covariates": list(job.genomes.covariates),
+        "quality": list(job.genomes.quality),
+        "lower_is_better": list(job.genomes.lower_is_better),
+        "spline_df": job.method.spline_df,
     }
-    told = {"model": model, "dropped": dropped, "warnings": _warnings(study, genes, alpha)}
+    told = {"model": model, "dropped": dropped, "warnings": _warnings(job, genes, alpha)}
     return Result(found, {"action": "happi", **run, **told})
 
 
-def _warnings(study: Study, genes: pd.DataFrame, alpha: float) -> list[str]:
-    method, warnings = study.method, []
+def _warnings(job: Job, genes: pd.DataFrame, alpha: float) -> list[str]:
+    method, warnings = job.method, []
     if method.spline_df is None and method.test != "bootstrap":
         warnings.append(
             "Isotonic detection biases estimates against the better genomes, and where the "
@@ -98,7 +98,7 @@ def _warnings(study: Study, genes: pd.DataFrame, alpha: float) -> list[str]:
             f"With {method.resamples:,} resamples, even the smallest possible p-value is no hit "
             f"among {genes['p_value'].count():,} tests. Raise resamples."
         )
-    if (mean := study.genomes.epsilon.mean()) > SUSPICIOUS_EPSILON:
+    if (mean := job.genomes.epsilon.mean()) > SUSPICIOUS_EPSILON:
         warnings.append(
             f"ε averages {mean:.0%}, so that share of absent genes is taken to be seen. If it was "
             "given in percent, set epsilon_percent."
@@ -106,26 +106,26 @@ def _warnings(study: Study, genes: pd.DataFrame, alpha: float) -> list[str]:
     return warnings
 
 
-def fit_species(study: Study, species: str, threads: int) -> SpeciesFit:
-    spline_df = study.method.spline_df
-    block = study.table.block(species, threads)
+def fit_species(job: Job, species: str, threads: int) -> SpeciesFit:
+    spline_df = job.method.spline_df
+    block = job.table.block(species, threads)
     gene_counts = block.genes_per_sample
-    carriers = study.genomes
+    carriers = job.genomes
     # In a table of one species, a genome without any of its genes is still one of its genomes.
     if species != SOLE_SPECIES:
         carriers = carriers.subset(gene_counts[carriers.positions] > 0)
     genomes = checks.without_lone_levels(carriers)
     summary: dict[str, Any] = {"n_genomes": len(genomes), "n_alone": len(carriers) - len(genomes)}
     summary["n_unannotated"] = 0
-    if study.functions is not None:
-        block, summary["n_unannotated"] = collapse(block, study.functions)
+    if job.functions is not None:
+        block, summary["n_unannotated"] = collapse(block, job.functions)
     summary["n_genes"] = len(block.genes)
     gene_counts = gene_counts[genomes.positions]
     try:
         checks.refuse_past_limits(genomes, len(block.genes), spline_df)
         design = checks.checked_design(genomes, spline_df)
         trends = checks.quality_trends(genomes, gene_counts)
-        found = _test_genes(study, block, genomes, design, threads)
+        found = _test_genes(job, block, genomes, design, threads)
     except Skip as skip:
         raise Skip(str(skip), **summary) from None
     found["genomes"] = tables.genome_table(genomes, design, gene_counts)
@@ -138,7 +138,7 @@ def fit_species(study: Study, species: str, threads: int) -> SpeciesFit:
 
 
 def _test_genes(
-    study: Study, block: Block, genomes: Genomes, design: Design, threads: int
+    job: Job, block: Block, genomes: Genomes, design: Design, threads: int
 ) -> dict[str, pd.DataFrame]:
     patterns = block.presence(genomes.positions.to_numpy())
     if not (patterns.any(axis=1) & ~patterns.all(axis=1)).any():
@@ -150,10 +150,10 @@ def _test_genes(
 
     tested = sum(source in genomes.tested for source in design.sources[1:])
     hypothesis = Hypothesis(design.x, tested, genomes.rising_quality)
-    seed = int(named_stream(study.random_seed, block.species).integers(2**63))
+    seed = int(named_stream(job.random_seed, block.species).integers(2**63))
 
     def assess(epsilon: np.ndarray | float) -> tuple[PatternTests, pd.DataFrame]:
-        tests = assess_patterns(seen, hypothesis, epsilon, study.method, seed, threads)
+        tests = assess_patterns(seen, hypothesis, epsilon, job.method, seed, threads)
         return tests, tables.effect_columns(tests, design, variable.name).join(tests.table)
 
     def by_gene(rows: pd.DataFrame) -> pd.DataFrame:
@@ -171,7 +171,7 @@ def _test_genes(
         p_lrt=naive.p_lrt,
         p_fisher=fisher_test(in_group, seen) if is_two_by_two else np.nan,
     ).join(tables.prevalence_columns(tests, design, groups))
-    if len(study.genomes.tested.columns) > 1 or _has_many_levels(study.genomes):
+    if len(job.genomes.tested.columns) > 1 or _has_many_levels(job.genomes):
         rows = rows.join(tables.each_term_columns(tests, design))
     observed = tables.observed_columns(patterns, groups).iloc[pattern_of].reset_index(drop=True)
     genes = by_gene(rows).join(observed)
@@ -184,8 +184,8 @@ def _test_genes(
     )
 
     found = {"genes": genes} | tables.model_tables(tests, design, patterns, varying)
-    if study.sensitivity:
-        parts = [by_gene(assess(value)[1]).assign(epsilon=value) for value in study.sensitivity]
+    if job.sensitivity:
+        parts = [by_gene(assess(value)[1]).assign(epsilon=value) for value in job.sensitivity]
         columns = ["feature_id", "epsilon", "term", "estimate", "std_error", "statistic", "p_value"]
         found["sensitivity"] = pd.concat(parts, ignore_index=True)[[*columns, "status"]]
     return found

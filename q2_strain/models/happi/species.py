@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import stats
 
-from q2_strain.data.design import Design
-from q2_strain.data.genomes import Genomes, is_alone
-from q2_strain.data.wording import some
+from q2_strain.models.happi.genomes import Genomes, is_alone
 from q2_strain.models.species_loop import Skip
+from q2_strain.study.design import Design
+from q2_strain.wording import some
 
 MOST_GENOMES = 20_000
 # An isotonic basis has a row for each distinct quality, and a column for each genome.

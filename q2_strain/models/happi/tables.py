@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from q2_strain.data.design import Design
-from q2_strain.data.enrichment import QUALITY, TERM, pack
-from q2_strain.data.genomes import Genomes
+from q2_strain.models.happi.genomes import Genomes
 from q2_strain.models.happi.patterns import (
     GENES_AT_A_TIME,
     SEEN_IN_ALL,
     SEEN_IN_NONE,
     PatternTests,
 )
+from q2_strain.models.happi.stored_fits import QUALITY, TERM, pack
+from q2_strain.runtime.positions import chunks
 from q2_strain.stats.happi.probabilities import presence_probability
-from q2_strain.stats.positions import chunks
+from q2_strain.study.design import Design
 
 
 def effect_columns(tests: PatternTests, design: Design, variable: str) -> pd.DataFrame:

@@ -32,20 +32,20 @@ def explained_by(
 
     `found` is the species' row. Its finding is a clear verdict, or else a small p-value.
     """
-    is_clear, study = found["verdict"] == "clear", units.study
+    is_clear, analysis = found["verdict"] == "clear", units.analysis
     if not is_clear and not found["p_value"] < FINDING_P_VALUE:
         return ""
-    x, y = study.design(group_is_fixed=True).x, study.y.to_numpy()
+    x, y = analysis.design(group_is_fixed=True).x, analysis.y.to_numpy()
     if len(y) < x.shape[1] + 3:
         return ""
     known, refits = np.column_stack([x[:, 1:], y]), 0
-    for name, suspect in confounders.suspects(study.y.index, linear_null(x, y)).items():
+    for name, suspect in confounders.suspects(analysis.y.index, linear_null(x, y)).items():
         link = Problem.standardized(suspect.link, False, priors, known)
         if not score_test(link, units.correlation, rng, sampling.threads) < LINK_P_VALUE:
             continue
-        terms = pd.DataFrame(suspect.terms, study.y.index).add_prefix("(suspect) ")
+        terms = pd.DataFrame(suspect.terms, analysis.y.index).add_prefix("(suspect) ")
         try:
-            problem = pose(replace(study, covariates=study.covariates.join(terms)), priors)[0]
+            problem = pose(replace(analysis, covariates=analysis.covariates.join(terms)), priors)[0]
         except Skip:
             continue
         p_value = score_test(problem, units.correlation, rng, sampling.threads)

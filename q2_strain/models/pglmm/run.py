@@ -6,29 +6,29 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data.alignment import Alignment, trim_ids
-from q2_strain.data.columns import commonest, read_levels
 from q2_strain.data.draws import write_draws
-from q2_strain.data.features import SOLE_SPECIES
-from q2_strain.data.phylogenies import Distances, Phylogenies
 from q2_strain.data.results import Result
 from q2_strain.data.spool import Attachments, Spool
-from q2_strain.data.study import Study
-from q2_strain.data.tree_folder import SpeciesTree
 from q2_strain.models.confounders import Confounders
 from q2_strain.models.pglmm.confounders import explained_by
-from q2_strain.models.pglmm.posing import pose, read_study
+from q2_strain.models.pglmm.posing import pose, read_analysis
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.pglmm.tables import NamedClades, species_row, species_tables
 from q2_strain.models.pglmm.units import Units, relate
 from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
+from q2_strain.runtime.seeds import named_stream
 from q2_strain.stan.runner import require_cmdstan
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.pglmm.fit import TIP_STRIDE, Comparison, Sampling, compare
 from q2_strain.stats.pglmm.score_test import score_test
 from q2_strain.stats.posterior import Draws
-from q2_strain.stats.seeds import named_stream
+from q2_strain.study.analysis import Analysis
+from q2_strain.study.columns import commonest, read_levels
+from q2_strain.study.matching import SampleMatch, trim_ids
+from q2_strain.tables.features import SOLE_SPECIES
+from q2_strain.trees.folder import SpeciesTree
+from q2_strain.trees.phylogenies import Distances, Phylogenies
 
 MAX_SAVED_TIP_DRAWS = 100_000_000
 MAX_STAN_TIPS = 10_000
@@ -41,19 +41,21 @@ def fit_lineages(
     """A species that cannot be fitted gets its reason, even if that leaves none."""
     if settings.engine == "stan":
         require_cmdstan()
-    study = read_study(metadata, settings)
-    settings = settings.resolved(study.is_binary)
+    analysis = read_analysis(metadata, settings)
+    settings = settings.resolved(analysis.is_binary)
     clades = read_levels(metadata, settings.clades) if settings.clades else None
     if settings.clades:
-        study = replace(study, unused=study.unused.drop(columns=settings.clades, errors="ignore"))
-    repeats, confounders = Repeats.suspected(study, settings.independent), Confounders(study)
+        analysis = replace(
+            analysis, unused=analysis.unused.drop(columns=settings.clades, errors="ignore")
+        )
+    repeats, confounders = Repeats.suspected(analysis, settings.independent), Confounders(analysis)
     skipped = dict(phylogenies.skipped_species)
-    matched: dict[str, tuple[SpeciesTree | Distances, Alignment]] = {}
+    matched: dict[str, tuple[SpeciesTree | Distances, SampleMatch]] = {}
     # Every tree is matched before any is fitted, so that a fault in the ids is told at once.
     for species, read in phylogenies.readers.items():
         source = read()
         try:
-            matched[species] = source, _match(source, study, settings.trim_pattern, species)
+            matched[species] = source, _match(source, analysis, settings.trim_pattern, species)
         except Skip as skip:
             skipped[species] = str(skip)
     spool = Spool()
@@ -61,34 +63,34 @@ def fit_lineages(
     def fit(species: str) -> SpeciesFit:
         if species in skipped:
             raise Skip(skipped[species])
-        source, alignment = matched[species]
-        counts = {"n_tips": alignment.counts["data"], "n_samples": len(alignment.ids)}
+        source, found_ids = matched[species]
+        counts = {"n_tips": found_ids.counts["data"], "n_samples": len(found_ids.ids)}
         labels, origin = clades, source.source if isinstance(source, SpeciesTree) else "distances"
-        if clades is not None and study.subject is not None:
-            labels = commonest(clades[alignment.ids], study.subject[alignment.ids])
+        if clades is not None and analysis.subject is not None:
+            labels = commonest(clades[found_ids.ids], analysis.subject[found_ids.ids])
         try:
-            units = relate(source, alignment, study, settings.root, settings.adjust_depth)
-            repeats.refuse_if_alike(units.study.y.index, units.tree.distances)
+            units = relate(source, found_ids, analysis, settings.root, settings.adjust_depth)
+            repeats.refuse_if_alike(units.analysis.y.index, units.tree.distances)
             named = NamedClades.of(units, labels)
             done = _fit_units(species, origin, units, named, confounders, settings, threads, spool)
         except Skip as skip:
             raise Skip(str(skip), **counts) from None
-        if study.subject is not None:
+        if analysis.subject is not None:
             counts["n_subjects"] = len(units.tree.names)
         return SpeciesFit(counts | done.summary, done.tables)
 
-    work = {species: len(alignment.ids) for species, (_, alignment) in matched.items()}
+    work = {species: len(found_ids.ids) for species, (_, found_ids) in matched.items()}
     tables = fit_each_species(dict.fromkeys(skipped, 0) | work, fit, threads)
     dropped = [
         {"species": species, **entry}
-        for species, (_, alignment) in matched.items()
-        for entry in alignment.dropped
+        for species, (_, found_ids) in matched.items()
+        for entry in found_ids.dropped
     ]
     tables["dropped"] = pd.DataFrame(dropped, columns=_DROPPED_COLUMNS).astype({"count": int})
     run = {
         "action": "pglmm",
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
-        "outcome": asdict(study.outcome),
+        "outcome": asdict(analysis.outcome),
         "skipped_files": dict(phylogenies.skipped_files),
     }
     return across_species(tables, run, spool.attachments())
@@ -114,16 +116,16 @@ def across_species(
 
 
 def _match(
-    source: SpeciesTree | Distances, study: Study, trim_pattern: str | None, species: str
-) -> Alignment:
+    source: SpeciesTree | Distances, analysis: Analysis, trim_pattern: str | None, species: str
+) -> SampleMatch:
     is_matrix = isinstance(source, Distances)
     names = source.names if isinstance(source, Distances) else source.tree.names
     called = "the distance matrix" if is_matrix else "the tree"
     try:
-        return study.match(names, trim_pattern, called)
+        return analysis.match(names, trim_pattern, called)
     except ValueError as error:
         ids = list(trim_ids(names, trim_pattern, called))
-        if study.y.index.isin(ids).any() or study.unusable.index.isin(ids).any():
+        if analysis.y.index.isin(ids).any() or analysis.unusable.index.isin(ids).any():
             prefix = "" if species == SOLE_SPECIES else f"{species}: "
             raise ValueError(f"{prefix}{error}") from None
         raise Skip(str(error)) from None  # it may be a species that only other cohorts carry
@@ -139,7 +141,7 @@ def _fit_units(
     threads: int,
     spool: Spool,
 ) -> SpeciesFit:
-    problem, labels, note = pose(units.study, settings.priors())
+    problem, labels, note = pose(units.analysis, settings.priors())
     _refuse_too_large(len(problem.outcome), settings)
     for_fit, for_test, for_refits = named_stream(settings.random_seed, species).spawn(3)
     fit = compare(problem, units.correlation, named.clades, settings.sampling(threads), for_fit)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from q2_strain.data.depth import DEPTH
 from q2_strain.models.pglmm.units import Units
+from q2_strain.runtime.positions import spread
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.fit import Comparison, ModelFit
 from q2_strain.stats.pglmm.loo import HIGH_PARETO_K
 from q2_strain.stats.pglmm.streaming import Marginals
-from q2_strain.stats.positions import spread
+from q2_strain.study.depth import DEPTH
 
 COVARIATE_PREFIX = "covariate:"
 _CORRELATION_TIPS = 80
@@ -80,23 +80,23 @@ def species_tables(
     assert effects is not None and contrasts is not None
     clades, automatic = _clades(units, named, contrasts)
     models = {"pglmm": fit.pglmm, "base": fit.base}
-    study = units.study
+    analysis = units.analysis
     tips = {
         "sample_id": units.tree.names,
-        "outcome": study.y.to_numpy(),
+        "outcome": analysis.y.to_numpy(),
         **_columns(effects, "effect_"),
         "fitted": fit.pglmm.fitted
-        + (0 if study.is_binary else study.extras.to_numpy().sum(axis=1)),
+        + (0 if analysis.is_binary else analysis.extras.to_numpy().sum(axis=1)),
         "elpd_pglmm": fit.pglmm.loo.elpd,
         "elpd_base": fit.base.loo.elpd,
         "pareto_k": fit.pglmm.loo.pareto_k,
         "pareto_k_base": fit.base.loo.pareto_k,
         "clade": automatic,
         "given_clade": named.labels,
-        **{f"{COVARIATE_PREFIX}{name}": c.to_numpy() for name, c in study.fixed_effects.items()},
+        **{f"{COVARIATE_PREFIX}{name}": c.to_numpy() for name, c in analysis.fixed_effects.items()},
     }
-    if study.depths is not None:
-        tips[COVARIATE_PREFIX + DEPTH] = study.depths["depth"].to_numpy()
+    if analysis.depths is not None:
+        tips[COVARIATE_PREFIX + DEPTH] = analysis.depths["depth"].to_numpy()
     return {
         "tips": pd.DataFrame(tips),
         "parameters": _parameters(models, labels),
@@ -144,7 +144,7 @@ def _clades(
     units: Units, named: NamedClades, contrasts: Marginals
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The table, and the automatic clade of each tip."""
-    y, clades = units.study.y.to_numpy(), named.clades
+    y, clades = units.analysis.y.to_numpy(), named.clades
     strength = np.abs(contrasts.mean) / np.maximum(contrasts.sd, 1e-300)
     chosen = clades.strongest(strength, len(y))
     names = [f"clade {rank}" for rank in range(1, len(chosen) + 1)]

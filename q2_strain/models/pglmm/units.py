@@ -7,12 +7,6 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from q2_strain.data.alignment import Alignment
-from q2_strain.data.phylogenies import Distances
-from q2_strain.data.study import Study
-from q2_strain.data.tree_folder import SpeciesTree
-from q2_strain.data.trees import Tree
-from q2_strain.data.wording import some
 from q2_strain.models.species_loop import Skip
 from q2_strain.stats.pglmm.correlation import (
     Correlation,
@@ -20,6 +14,12 @@ from q2_strain.stats.pglmm.correlation import (
     TreeCorrelation,
     gower_covariance,
 )
+from q2_strain.study.analysis import Analysis
+from q2_strain.study.matching import SampleMatch
+from q2_strain.trees.folder import SpeciesTree
+from q2_strain.trees.phylogenies import Distances
+from q2_strain.trees.tree import Tree
+from q2_strain.wording import some
 
 MIN_UNITS = 5
 MAX_DENSE_UNITS = 3000
@@ -29,7 +29,7 @@ MAX_DENSE_UNITS = 3000
 class Units:
     """Everything is in the order of the tree's tips."""
 
-    study: Study
+    analysis: Analysis
     correlation: Correlation
     tree: Tree  # where the correlation is dense, a clustering of it, which gives order and clades
     rooting: str
@@ -37,25 +37,25 @@ class Units:
 
 def relate(
     source: SpeciesTree | Distances,
-    alignment: Alignment,
-    study: Study,
+    matched: SampleMatch,
+    analysis: Analysis,
     root: str,
     adjust_depth: bool,
 ) -> Units:
-    study = study.subset(alignment.ids)
-    n_units = len(study.y) if study.subject is None else study.subject.nunique()
+    analysis = analysis.subset(matched.ids)
+    n_units = len(analysis.y) if analysis.subject is None else analysis.subject.nunique()
     if n_units < MIN_UNITS:
-        kind = "samples" if study.subject is None else "subjects"
+        kind = "samples" if analysis.subject is None else "subjects"
         raise Skip(f"{n_units} usable {kind}; the model needs {MIN_UNITS}")
-    is_dense = isinstance(source, Distances) or n_units < len(study.y)
+    is_dense = isinstance(source, Distances) or n_units < len(analysis.y)
     if is_dense and n_units > MAX_DENSE_UNITS:
         raise Skip(
             f"{n_units:,} samples or subjects, and with `subject` or a distance matrix the limit "
             f"is {MAX_DENSE_UNITS:,}; use a tree, with one sample a subject"
         )
     if isinstance(source, Distances):
-        return _from_distances(source.matrix, alignment.positions, study)
-    names = [source.tree.names[position] for position in alignment.positions]
+        return _from_distances(source.matrix, matched.positions, analysis)
+    names = [source.tree.names[position] for position in matched.positions]
     if adjust_depth and source.depths is not None:
         if source.has_outdated_depths:
             raise ValueError(
@@ -64,13 +64,13 @@ def relate(
             )
         if lacking := [name for name in names if name not in source.depths.index]:
             raise Skip(f"no depth is stored for {some(lacking)}; turn `adjust_depth` off")
-        study = study.with_depths(source.depths.loc[names])
-    tree, rooting = _rooted(source.tree, dict(zip(names, alignment.ids, strict=True)), root)
-    study = study.subset(tree.names)
+        analysis = analysis.with_depths(source.depths.loc[names])
+    tree, rooting = _rooted(source.tree, dict(zip(names, matched.ids, strict=True)), root)
+    analysis = analysis.subset(tree.names)
     correlation = TreeCorrelation(tree.parent, tree.length)
-    if study.subject is None:
-        return Units(study, correlation, tree, rooting)
-    subjects, codes = study.by_subject()
+    if analysis.subject is None:
+        return Units(analysis, correlation, tree, rooting)
+    subjects, codes = analysis.by_subject()
     if is_dense:
         return _clustered(correlation.averaged(codes), subjects, rooting)
     tree = tree.renamed(subjects.y.index[codes])
@@ -103,41 +103,41 @@ def _tips_at_root(tree: Tree) -> list[str]:
     return [tree.names[tip] for tip in np.flatnonzero(is_at_root)]
 
 
-def _from_distances(matrix: np.ndarray, positions: np.ndarray, study: Study) -> Units:
+def _from_distances(matrix: np.ndarray, positions: np.ndarray, analysis: Analysis) -> Units:
     if len(positions) > 2 * MAX_DENSE_UNITS:
         raise Skip(f"over {2 * MAX_DENSE_UNITS:,} samples of a distance matrix; use a tree")
     distances = matrix[np.ix_(positions, positions)]
     if not distances.any():
         raise Skip("all its strains are identical: every distance is 0")
     covariance = gower_covariance(distances / distances.max())
-    sd = _spread(covariance, study)
-    if study.subject is not None:
-        study, codes = study.by_subject()
+    sd = _spread(covariance, analysis)
+    if analysis.subject is not None:
+        analysis, codes = analysis.by_subject()
         # Sums serve as well as means, since each subject is scaled to unit variance.
         total = sparse.csr_array((1 / sd, (codes, np.arange(len(codes)))))
         covariance = total @ (total @ covariance).T
-    return _clustered(covariance, study, "")
+    return _clustered(covariance, analysis, "")
 
 
-def _spread(covariance: np.ndarray, study: Study) -> np.ndarray:
+def _spread(covariance: np.ndarray, analysis: Analysis) -> np.ndarray:
     variance = np.diag(covariance)
     central = variance <= 1e-12 * variance.max()
     if central.any():
         raise Skip(
-            f"{some(study.y.index[central])} lies at the very centre of all the others, where "
+            f"{some(analysis.y.index[central])} lies at the very centre of all the others, where "
             "its effect has no variance; leave it out of the metadata"
         )
     return np.sqrt(variance)
 
 
-def _clustered(covariance: np.ndarray, study: Study, rooting: str) -> Units:
-    n, sd = len(covariance), _spread(covariance, study)
+def _clustered(covariance: np.ndarray, analysis: Analysis, rooting: str) -> Units:
+    n, sd = len(covariance), _spread(covariance, analysis)
     unlikeness = np.maximum(1 - covariance / sd / sd[:, None], 0)
     merges = hierarchy.linkage(squareform(unlikeness, checks=False), "average")
     parent = np.full(2 * n - 1, -1)
     parent[merges[:, :2].astype(int)] = np.arange(n, 2 * n - 1)[:, None]
     height = np.concatenate([np.zeros(n), merges[:, 2]])
-    tree = Tree.from_parents(parent, height[parent] - height, list(study.y.index))
-    order = study.y.index.get_indexer(tree.names)
+    tree = Tree.from_parents(parent, height[parent] - height, list(analysis.y.index))
+    order = analysis.y.index.get_indexer(tree.names)
     correlation = DenseCorrelation(covariance[np.ix_(order, order)])
-    return Units(study.subset(tree.names), correlation, tree, rooting)
+    return Units(analysis.subset(tree.names), correlation, tree, rooting)

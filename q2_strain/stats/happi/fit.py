@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse, special
 
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.happi.basis import quality_bases, with_constant
 from q2_strain.stats.happi.likelihood import Model
 from q2_strain.stats.happi.search import Starts, make_starts, maximise
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
 
 GENES_PER_TASK = 128
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2_strain.runtime.compiled import inner_kernel, kernel
 from q2_strain.stats.cholesky import cholesky
-from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.loops import combine, dot, gather, vector_exp, weighted_dot
 
 ISOTONIC_SCALE = 50.0

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from q2_strain.runtime.compiled import kernel
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats import logistic
-from q2_strain.stats.compiled import kernel
 from q2_strain.stats.loops import assign
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
 
 GENES_PER_TASK = 512
 

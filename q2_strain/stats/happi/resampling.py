@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.happi.fit import Fits, Problem, find_maxima
 from q2_strain.stats.happi.probabilities import (
     detection_probability,
     presence_probability,
     seen_probability,
 )
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
 
 GENES_PER_TASK = 16
 # Statistics this close are one value, reached by two climbs.

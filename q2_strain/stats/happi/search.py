@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2_strain.runtime.compiled import inner_kernel, kernel
 from q2_strain.stats.cholesky import cholesky, solve_factored
-from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.happi.likelihood import (
     LOGIT,
     Model,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from q2_strain.runtime.compiled import kernel
 from q2_strain.stats.cholesky import cholesky, draw_normal, solve_lower
-from q2_strain.stats.compiled import kernel
 from q2_strain.stats.horseshoe.problem import SLAB, TAU, Chain, Problem
 from q2_strain.stats.horseshoe.relatives import list_relatives, relation
 from q2_strain.stats.horseshoe.rows import subtract, total, weighted_products

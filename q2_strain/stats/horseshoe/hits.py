@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from q2_strain.runtime.positions import chunks
 from q2_strain.stats.horseshoe.problem import Regression
 from q2_strain.stats.patterns import BLOCK_R2
-from q2_strain.stats.positions import chunks
 from q2_strain.stats.posterior import Summary, interval_quantiles, summarize
 from q2_strain.stats.saddlepoint import ResidualShape
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2_strain.runtime.positions import chunks
 from q2_strain.stats.horseshoe.relatives import count_relatives, sketch
-from q2_strain.stats.positions import chunks
 
 COVARIATE_SD = 2.0
 # The intercept has a t prior, and the residual SD a half-t, of this shape.

@@ -7,7 +7,7 @@ the sampler no exactness.
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 from q2_strain.stats.patterns import popcount
 
 WORDS = 4

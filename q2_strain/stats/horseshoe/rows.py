@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_strain.stats.compiled import inner_kernel
+from q2_strain.runtime.compiled import inner_kernel
 
 
 @inner_kernel

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.horseshoe.effects import (
     largest_genes,
     swap_with_relatives,
@@ -31,9 +33,7 @@ from q2_strain.stats.horseshoe.scales import (
 )
 from q2_strain.stats.loops import assign
 from q2_strain.stats.polya_gamma import draw_polya_gamma
-from q2_strain.stats.positions import chunks
 from q2_strain.stats.posterior import Draws
-from q2_strain.stats.threads import map_threads
 
 # A round is one sweep over every gene, and then sweeps over the few that the data can see.
 # The fewer the samples, the less those save, and the fewer are needed.

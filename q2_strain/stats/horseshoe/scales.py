@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 from q2_strain.stats.horseshoe.problem import (
     SIGMA,
     SLAB,

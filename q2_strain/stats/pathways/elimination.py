@@ -6,7 +6,7 @@ read. The systems lie along the last axis, so that the innermost loops are long 
 
 import numpy as np
 
-from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.runtime.compiled import inner_kernel, kernel
 
 
 @inner_kernel

@@ -13,7 +13,8 @@ The published model has only the first half, whose cost does not depend on the n
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.loops import assign
 from q2_strain.stats.pathways.given_pathways import update_samples, without_sample_effects
 from q2_strain.stats.pathways.given_samples import draw_pathway_effects, update_pathway_scales
@@ -21,7 +22,6 @@ from q2_strain.stats.pathways.model import EFFECT, PathwayModel
 from q2_strain.stats.pathways.noise import draw_weights
 from q2_strain.stats.pathways.products import Products, products_of, weighted
 from q2_strain.stats.posterior import Draws
-from q2_strain.stats.threads import map_threads
 
 WARMUP = 100
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from q2_strain.stats.compiled import VECTORISED, inner_kernel, kernel
+from q2_strain.runtime.compiled import VECTORISED, inner_kernel, kernel
 from q2_strain.stats.loops import FROM_THE_TOP, combine, gather, weighted_cross, weighted_dot
 from q2_strain.stats.pathways.products import (
     Products,

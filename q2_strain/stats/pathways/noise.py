@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 from q2_strain.stats.loops import add_rows
 from q2_strain.stats.pathways.model import NOISE_DF
 from q2_strain.stats.pathways.products import Products, pathway_sums, squares_less_pathway_effects

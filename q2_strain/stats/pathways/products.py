@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import VECTORISED, kernel
+from q2_strain.runtime.compiled import VECTORISED, kernel
 from q2_strain.stats.loops import FROM_THE_TOP, weighted_cross
 from q2_strain.stats.pathways.model import PathwayModel
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from q2_strain.runtime.compiled import inner_kernel, kernel
 from q2_strain.stats.cholesky import cholesky, draw_normal, solve_lower
-from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.pathways.model import EFFECT, MIN_SIGMA, SHIFT, SHIFT_SCALE
 from q2_strain.stats.pathways.products import Products
 from q2_strain.stats.slice_sampler import slice_sample

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from q2_strain.runtime.compiled import kernel, subroutine
 from q2_strain.stats.cholesky import draw_normal
-from q2_strain.stats.compiled import kernel, subroutine
 from q2_strain.stats.loops import add_rows, assign, combine, products
 from q2_strain.stats.pglmm.leaps import shift, stretch, two_humped
 from q2_strain.stats.pglmm.marginal import (

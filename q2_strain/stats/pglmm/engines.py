@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.pglmm import chain as steps
 from q2_strain.stats.pglmm.correlation import NO_ROTATION, Correlation, star
 from q2_strain.stats.pglmm.leaps import shift_steps
@@ -19,7 +20,6 @@ from q2_strain.stats.pglmm.marginal import (
 )
 from q2_strain.stats.pglmm.passes import empty_messages, fill_gram, pass_up
 from q2_strain.stats.pglmm.problem import Problem
-from q2_strain.stats.threads import map_threads
 
 N_SCALES = 3
 _WARMUP = 100
@@ -38,7 +38,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Block:
+class Batch:
     """Successive draws of every chain."""
 
     parameters: np.ndarray  # (chains, draws, ...): the three scales, then the coefficients
@@ -62,7 +62,7 @@ class Engine(ABC):
         self._rng, self._threads = rng, threads
 
     @abstractmethod
-    def run(self, plan: Plan) -> Iterator[Block]:
+    def run(self, plan: Plan) -> Iterator[Batch]:
         """Warm up, then draw."""
 
 
@@ -106,7 +106,7 @@ def start_chain(model: Model, rng: np.random.Generator) -> steps.Chain:
 def log_lik_of_draws(
     model: Model, parameters: np.ndarray, effects: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """`Block.log_lik` for draws that another sampler made."""
+    """`Batch.log_lik` for draws that another sampler made."""
     chain = start_chain(model, rng)
     seen, messages = chain.seen, chain.current
     out = np.empty(effects.shape)
@@ -125,7 +125,7 @@ class NativeEngine(Engine):
     max_effort = 64
     _chains: Sequence[tuple[np.random.Generator, steps.Chain]] = ()
 
-    def run(self, plan: Plan) -> Iterator[Block]:
+    def run(self, plan: Plan) -> Iterator[Batch]:
         """A later run carries on from where the one before it stopped."""
         if not self._chains:
             streams = self._rng.spawn(plan.chains)
@@ -140,7 +140,7 @@ class NativeEngine(Engine):
             size = min(step, total - start)
             yield self._advance(size * plan.stride, size, plan.effort)
 
-    def _advance(self, draws: int, tip_draws: int, thin: int) -> Block:
+    def _advance(self, draws: int, tip_draws: int, thin: int) -> Batch:
         n_columns, n = self._model.design.shape
         parameters = np.empty((len(self._chains), draws, N_SCALES + n_columns))
         effects, log_lik = np.empty((2, len(self._chains), tip_draws, n))
@@ -151,4 +151,4 @@ class NativeEngine(Engine):
             steps.advance(rng, self._model, chain, thin, tip_draws == 0, *outputs)
 
         map_threads(advance, range(len(self._chains)), self._threads)
-        return Block(parameters, effects, log_lik)
+        return Batch(parameters, effects, log_lik)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.pglmm.checks import Check, RunningChecks
 from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.correlation import Correlation
-from q2_strain.stats.pglmm.engines import N_SCALES, Block, Engine, NativeEngine, Plan
+from q2_strain.stats.pglmm.engines import N_SCALES, Batch, Engine, NativeEngine, Plan
 from q2_strain.stats.pglmm.loo import LeaveOneOut, RunningLeaveOneOut
 from q2_strain.stats.pglmm.problem import Problem
 from q2_strain.stats.pglmm.streaming import Marginals, RunningMarginals
 from q2_strain.stats.posterior import MIN_ESS, Convergence, Draws, Summary, convergence, summarize
-from q2_strain.stats.threads import map_threads
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 CLEAR_GAIN = 4.0
@@ -147,7 +147,7 @@ class _Running:
         self._effect_draws: list[np.ndarray] = []
         self._divergences = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: Batch) -> None:
         self._parameters.append(block.parameters)
         self._divergences += block.divergences
         stride, clades = self._plan.stride, self._clades

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel, subroutine
+from q2_strain.runtime.compiled import kernel, subroutine
 from q2_strain.stats.loops import add_rows, gather
 from q2_strain.stats.pglmm.marginal import GROUP, RATIO, Model, prior_sd
 from q2_strain.stats.pglmm.problem import Problem

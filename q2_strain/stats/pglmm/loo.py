@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 
 HIGH_PARETO_K = 0.7
 UNEVEN_WEIGHT = 2.0

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2_strain.runtime.compiled import inner_kernel, kernel
 from q2_strain.stats.cholesky import cholesky, solve_lower
-from q2_strain.stats.compiled import inner_kernel, kernel
 from q2_strain.stats.loops import add_rows, gather
 from q2_strain.stats.pglmm.passes import Branches, Messages, smooth
 from q2_strain.stats.pglmm.problem import Priors

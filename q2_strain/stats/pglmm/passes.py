@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2_strain.stats.compiled import inner_kernel, kernel
+from q2_strain.runtime.compiled import inner_kernel, kernel
 from q2_strain.stats.loops import FROM_THE_TOP, add_rows, gather, weighted_cross
 
 

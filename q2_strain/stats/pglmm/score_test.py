@@ -9,10 +9,10 @@ import math
 import numpy as np
 from scipy import linalg, special
 
+from q2_strain.runtime.positions import chunks
+from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.pglmm.correlation import Correlation, Cumulants
 from q2_strain.stats.pglmm.problem import Problem
-from q2_strain.stats.positions import chunks
-from q2_strain.stats.threads import map_threads
 
 _SMALLEST_P = 1e-300
 _RESAMPLE_BELOW = 0.15

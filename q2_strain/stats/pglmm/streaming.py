@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2_strain.stats.compiled import kernel
+from q2_strain.runtime.compiled import kernel
 
 _BINS = 96
 # A standardised draw x falls at x / (|x| + _SQUASH), so the bins are narrow in the middle and

@@ -1,0 +1,1 @@
+"""Coverage, the gene GLM, the horseshoe and trees from gene content."""

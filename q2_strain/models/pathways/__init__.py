@@ -1,0 +1,1 @@
+"""Pathway effects: from the joined tables to a StrainPathwayEffects."""

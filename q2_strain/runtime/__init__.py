@@ -1,0 +1,1 @@
+"""Plumbing: compiling, threads, seeds, progress, and files on a disk that may fill."""

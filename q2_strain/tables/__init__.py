@@ -1,0 +1,1 @@
+"""A table of genes or pathways, stored as BIOM and read one species at a time."""

@@ -1,0 +1,1 @@
+"""A tree as arrays, and the files and folders that hold trees."""
