@@ -38,6 +38,7 @@ requirements:
     - pyarrow
     - python-calamine
     - scikit-bio
+    - scikit-learn
     - scipy
     - threadpoolctl
 

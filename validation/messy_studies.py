@@ -12,6 +12,7 @@ from q2_strain.models.repeats import Repeats
 from q2_strain.simulate.lineages import random_tree
 from q2_strain.simulate.studies import DEEP_READS, UNITS, Effects, Nuisances, simulate_study
 from q2_strain.study.analysis import build_analysis
+from q2_strain.study.outcomes.reading import Coding
 from q2_strain.tests.artifacts import as_metadata, table_artifact, tree_artifact
 from q2_strain.tests.gene_trials import fit_genes
 from q2_strain.trees.newick import format_newick, read_newick
@@ -106,7 +107,7 @@ def real_studies() -> None:
             values = sorted(people[column].dropna().unique())
             if not labels and isinstance(values[0], str):
                 people[column] = 1 * (people[column] == people[column].mode()[0])
-            study = build_analysis(people, column, labels[:1], labels[1:])
+            study = build_analysis(people, column, Coding(labels[:1], labels[1:]))
             # Under names that say nothing, so that the values alone decide.
             study = replace(
                 study,

@@ -6,8 +6,6 @@ from scipy import stats
 
 from benchmarks.harness import DATA, record
 from benchmarks.pglmm import CRC, CRC_CASES, CRC_TREE
-from q2_strain.models.pglmm.run import fit_lineages
-from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.pglmm.units import relate
 from q2_strain.simulate import lineages as simulate
 from q2_strain.stats.pglmm.correlation import DenseCorrelation, TreeCorrelation
@@ -16,9 +14,9 @@ from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
 from q2_strain.study.analysis import build_analysis
 from q2_strain.study.matching import match_samples
+from q2_strain.tests.lineage_fits import fit_trees
 from q2_strain.trees.folder import SpeciesTree
 from q2_strain.trees.newick import read_newick
-from q2_strain.trees.phylogenies import Phylogenies
 from q2_strain.trees.tree import Tree
 
 PNEUMOCOCCUS = DATA / "pneumococcus"
@@ -31,8 +29,7 @@ ANPAN = {
 
 
 def fit(tree: Tree, metadata: pd.DataFrame, **settings: object) -> dict[str, pd.DataFrame]:
-    source = Phylogenies({"species": lambda: SpeciesTree("species", tree)})
-    return fit_lineages(source, metadata, Settings(**settings)).tables
+    return fit_trees(tree, metadata, **settings).tables
 
 
 def record_convergence(name: str, tables: dict[str, pd.DataFrame]) -> None:

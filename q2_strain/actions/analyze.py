@@ -8,6 +8,7 @@ from q2_types.feature_table import BIOMV210Format
 from q2_types.sample_data import SampleData
 from qiime2.plugin import Plugin, Visualization
 
+from q2_strain.actions.analysis import analysis_of
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_genes, example_metadata, run_example
 from q2_strain.actions.parameters import ALPHA, MIN_PREVALENCE, RANDOM_SEED, signature
@@ -36,9 +37,13 @@ def analyze(  # type: ignore[no-untyped-def]  # older frameworks refuse a pipeli
     random_seed=RANDOM_SEED,
     threads=1,
     independent=False,
+    where=None,
+    levels=None,
+    ordered=False,
 ):
     columns = {"outcome": outcome, "case": case, "control": control, "covariates": covariates}
-    columns |= {"group": group, "subject": subject}
+    columns |= {"group": group, "subject": subject, "where": where}
+    columns |= {"levels": levels, "ordered": ordered}
     n_parts = _check_and_count_parts(
         table, metadata, columns, trim_pattern, adjust_depth, num_partitions
     )
@@ -85,7 +90,6 @@ def _check_and_count_parts(
     """Make the models' own checks now, so that a mistyped column does not wait for the split."""
     from q2_strain.models.genes.table_checks import check_limits, require_depth, require_zeros
     from q2_strain.models.partitions import assign_species
-    from q2_strain.study.analysis import build_analysis
     from q2_strain.tables.table import Table
 
     table = Table(str(artifact.view(BIOMV210Format)))
@@ -93,7 +97,7 @@ def _check_and_count_parts(
     require_zeros(table)
     if adjust_depth:
         require_depth(table)
-    analysis = build_analysis(metadata.to_dataframe(), **columns)
+    analysis = analysis_of(metadata, columns)
     analysis.match(table.sample_ids, trim_pattern, "the table")
     return len(assign_species(table.sizes, num_partitions))
 

@@ -7,6 +7,7 @@ from q2_types.feature_data import FeatureData
 from q2_types.feature_table import BIOMV210Format
 from qiime2.plugin import Bool, Choices, Plugin, Str
 
+from q2_strain.actions.analysis import analysis_of
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_genes, example_metadata, run_example
 from q2_strain.actions.parameters import (
@@ -42,21 +43,21 @@ def gene_glm(
     allow_empty: bool = False,
     threads: int = 1,
     independent: bool = False,
+    where: str = None,
+    levels: list[str] = None,
+    ordered: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.genes import glm as model
-    from q2_strain.models.genes.source import GeneSource
+    from q2_strain.models.genes.source import GeneQuestion, GeneSource
     from q2_strain.models.genes.table_checks import require_zeros
     from q2_strain.models.species_loop import require_any_fitted
-    from q2_strain.study.analysis import build_analysis
     from q2_strain.tables.table import Table
 
-    analysis = build_analysis(
-        metadata.to_dataframe(), outcome, case, control, covariates, group, subject
-    )
-    source = GeneSource(
-        Table(str(table)),
-        coverage,
+    analysis = analysis_of(metadata, settings)
+    source = GeneSource(Table(str(table)), coverage, adjust_depth)
+    question = GeneQuestion.of(
+        source.table,
         analysis,
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
@@ -68,6 +69,7 @@ def gene_glm(
         require_zeros(source.table)
     result = model.gene_glm(
         source,
+        question,
         adjust_lineage=adjust_lineage,
         all_terms=all_terms,
         alpha=alpha,

@@ -37,6 +37,9 @@ def gene_glm_part(
     allow_empty: bool = True,
     threads: int = 1,
     independent: bool = False,
+    where: str = None,
+    levels: list[str] = None,
+    ordered: bool = False,
 ) -> Result:
     return gene_glm.gene_glm(**locals())
 

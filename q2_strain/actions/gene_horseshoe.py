@@ -7,11 +7,13 @@ from q2_types.feature_data import FeatureData
 from q2_types.feature_table import BIOMV210Format
 from qiime2.plugin import Float, Int, Plugin, Range
 
+from q2_strain.actions.analysis import analysis_of
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_genes, example_metadata, run_example
 from q2_strain.actions.parameters import (
     MIN_PREVALENCE,
     RANDOM_SEED,
+    SHARED,
     options_from,
     resolve_threads,
     settings_of,
@@ -45,19 +47,20 @@ def gene_horseshoe(
     random_seed: int = RANDOM_SEED,
     threads: int = 1,
     independent: bool = False,
+    where: str = None,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.genes import horseshoe as model
-    from q2_strain.models.genes.source import GeneSource
+    from q2_strain.models.genes.source import GeneQuestion, GeneSource
     from q2_strain.models.genes.table_checks import require_zeros
     from q2_strain.models.species_loop import require_any_fitted
-    from q2_strain.study.analysis import build_analysis
     from q2_strain.tables.table import Table
 
-    source = GeneSource(
-        Table(str(table)),
-        coverage,
-        build_analysis(metadata.to_dataframe(), outcome, case, control, covariates, group, subject),
+    analysis = analysis_of(metadata, settings)
+    source = GeneSource(Table(str(table)), coverage, adjust_depth)
+    question = GeneQuestion.of(
+        source.table,
+        analysis,
         trim_pattern=trim_pattern,
         min_prevalence=min_prevalence,
         adjust_depth=adjust_depth,
@@ -66,7 +69,12 @@ def gene_horseshoe(
     require_zeros(source.table)
     options = options_from(settings, model.Options)
     result = model.gene_horseshoe(
-        source, options, species=species, threads=resolve_threads(threads), settings=settings
+        source,
+        question,
+        options,
+        species=species,
+        threads=resolve_threads(threads),
+        settings=settings,
     )
     require_any_fitted(result.tables["species"])
     return result
@@ -91,6 +99,11 @@ def register(plugin: Plugin) -> None:
     plugin.methods.register_function(
         **signature(
             gene_horseshoe,
+            subject=(
+                SHARED["subject"][0],
+                "A column that names each sample's subject, if subjects were sampled more than "
+                "once. Each must have one outcome, and counts once.",
+            ),
             expected_nonzero=(
                 Float % Range(1e-6, 1),
                 "The share of genes expected to have an effect, before the data are seen.",

@@ -9,6 +9,7 @@ from q2_types.feature_data import FeatureData
 from q2_types.feature_table import BIOMV210Format
 from qiime2.plugin import Bool, Choices, Float, Int, List, Metadata, Plugin, Range, Str
 
+from q2_strain.actions.analysis import selected_ids
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_artifact, example_metadata, run_example
 from q2_strain.actions.parameters import (
@@ -48,6 +49,9 @@ def happi(
     trim_pattern: str = None,
     random_seed: int = RANDOM_SEED,
     threads: int = 1,
+    subject: str = None,
+    independent: bool = False,
+    where: str = None,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.happi import run as model
@@ -62,7 +66,7 @@ def happi(
         "quality": quality or [],
         "quality_reversed": quality_reversed or [],
     }
-    used = [variable, epsilon_column or "", *chain(*columns.values())]
+    used = [variable, epsilon_column or "", subject or "", *chain(*columns.values())]
     samples = None if sample_metadata is None else sample_metadata.to_dataframe()
     known = join_samples(metadata.to_dataframe(), samples, sample_column, used, trim_pattern)
     genes, transposed = open_pangenome(str(table), known.index, trim_pattern)
@@ -75,6 +79,8 @@ def happi(
         epsilon=epsilon,
         epsilon_column=epsilon_column,
         epsilon_percent=epsilon_percent,
+        subject=subject,
+        selected=selected_ids(qiime2.Metadata(known), where) if where else None,
         **columns,
     )
     further = as_rates(np.unique(epsilon_sensitivity or []), epsilon_percent, "epsilon_sensitivity")
@@ -85,6 +91,7 @@ def happi(
         method=Method(spline_df if detection == "spline" else None, firth, test, resamples),
         sensitivity=further.tolist(),
         random_seed=random_seed,
+        repeats=model.suspected_repeats(genomes, independent),
     )
     run = {"settings": settings, "samples": matched.counts, "transposed": transposed}
     return model.happi(job, alpha, resolve_threads(threads), run | {"dropped": dropped})
@@ -135,6 +142,11 @@ def register(plugin: Plugin) -> None:
                 Str,
                 "The variable's level that the others are compared with; by default the first "
                 "by name. It makes a numeric variable categorical.",
+            ),
+            subject=(
+                Str,
+                "A column that names the person or site that each genome came from, if some gave "
+                "several. The variable may differ among a subject's genomes.",
             ),
             also_test=(List[Str], "Covariates to test jointly with the variable."),
             sample_metadata=(

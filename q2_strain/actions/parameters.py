@@ -69,12 +69,23 @@ SHARED: dict[str, Described] = {
         "The outcome's values that are controls. Needed if more than one is not a case; samples "
         "with the rest are left out.",
     ),
+    "levels": (
+        List[Str],
+        "The outcome's classes, if it has more than two, with the reference or the lowest first. "
+        "Samples with other values are left out.",
+    ),
+    "ordered": (Bool, "Take `levels` to rise in order, as stages do, and test for a trend."),
+    "where": (
+        Str,
+        "An SQLite condition on the metadata, such as \"[site]='stool'\". Samples that do not "
+        "meet it are left out.",
+    ),
     "covariates": (List[Str], "Columns to adjust for, numeric or categorical."),
     "group": (Str, "A column that names each sample's study or batch, to adjust for."),
     "subject": (
         Str,
         "A column that names each sample's subject, if subjects were sampled more than once. "
-        "Each subject then counts once.",
+        "The outcome may change within a subject, as in paired visits.",
     ),
     "independent": (
         Bool,
@@ -155,7 +166,7 @@ def settings_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def options_from(settings: Mapping[str, Any], kind: type[Options]) -> Options:
     """A model's dataclass of options, from the settings of the same names."""
-    return kind(**{name: settings[name] for name in inspect.signature(kind).parameters})
+    return kind(**{name: settings.get(name) for name in inspect.signature(kind).parameters})
 
 
 def resolve_threads(threads: int | str) -> int:

@@ -7,6 +7,7 @@ from q2_types.feature_data import FeatureData
 from q2_types.feature_table import BIOMV210Format, FeatureTable, Frequency, RelativeFrequency
 from qiime2.plugin import Bool, Float, Int, Plugin, Range, Str
 
+from q2_strain.actions.analysis import analysis_of
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_artifact, example_metadata, run_example
 from q2_strain.actions.parameters import (
@@ -45,12 +46,16 @@ def pathway_effects(
     trim_pattern: str = None,
     random_seed: int = RANDOM_SEED,
     threads: int = 1,
+    subject: str = None,
+    independent: bool = False,
+    where: str = None,
+    levels: list[str] = None,
+    ordered: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.pathways import run as model
     from q2_strain.models.pathways.fit import PathwayOptions
     from q2_strain.stan.runner import require_cmdstan
-    from q2_strain.study.analysis import build_analysis
     from q2_strain.tables.table import Table
 
     if engine == "stan":
@@ -58,11 +63,12 @@ def pathway_effects(
     return model.pathway_effects(
         Table(str(table)),
         Table(str(species_table)),
-        build_analysis(metadata.to_dataframe(), outcome, case, control, covariates, group),
+        analysis_of(metadata, settings),
         options_from(settings, PathwayOptions),
         species=species,
         species_names=None if species_names is None else species_names.to_dataframe(),
         trim_pattern=trim_pattern,
+        independent=independent,
         threads=resolve_threads(threads),
         settings=settings,
     )
@@ -97,7 +103,7 @@ def register(plugin: Plugin) -> None:
                 FeatureTable[Frequency | RelativeFrequency],
                 "The species' abundances in the same samples, from MetaPhlAn, in any unit.",
             ),
-            outcome=(Str, "The column that tells cases from controls."),
+            outcome=(Str, "The column that tells cases from controls, or that holds `levels`."),
             sample_effect=(
                 Bool,
                 "Give each sample an effect that its pathways share, the species a shift between "

@@ -7,9 +7,16 @@ from q2_types.distance_matrix import DistanceMatrix
 from q2_types.tree import Phylogeny, Rooted, Unrooted
 from qiime2.plugin import Bool, Choices, Float, Plugin, Range, Str
 
+from q2_strain.actions.analysis import analysis_of
 from q2_strain.actions.citations import cite
 from q2_strain.actions.examples import example_artifact, example_metadata, run_example
-from q2_strain.actions.parameters import RANDOM_SEED, resolve_threads, settings_of, signature
+from q2_strain.actions.parameters import (
+    RANDOM_SEED,
+    options_from,
+    resolve_threads,
+    settings_of,
+    signature,
+)
 from q2_strain.data.results import Result
 from q2_strain.trees.phylogenies import Phylogenies
 from q2_strain.types.results import StrainLineageFit
@@ -48,15 +55,19 @@ def pglmm(
     allow_empty: bool = False,
     threads: int = 1,
     independent: bool = False,
+    where: str = None,
+    levels: list[str] = None,
+    ordered: bool = False,
 ) -> Result:
     settings = settings_of(locals())
     from q2_strain.models.pglmm.run import fit_lineages
     from q2_strain.models.pglmm.settings import Settings
     from q2_strain.models.species_loop import require_any_fitted
+    from q2_strain.study.columns import read_levels
 
-    result = fit_lineages(
-        phylogeny, metadata.to_dataframe(), Settings(**settings), resolve_threads(threads)
-    )
+    analysis, options = analysis_of(metadata, settings), options_from(settings, Settings)
+    labels = read_levels(metadata.to_dataframe(), clades) if clades else None
+    result = fit_lineages(phylogeny, analysis, labels, options, resolve_threads(threads), settings)
     if not allow_empty:
         require_any_fitted(result.tables["species"])
     return result

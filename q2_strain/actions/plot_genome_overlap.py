@@ -17,10 +17,13 @@ from q2_strain.data.results import ResultFolder
 def plot_genome_overlap(
     output_dir: str, reference_genomes: BIOMV210Format, effects: ResultFolder = None
 ) -> None:
-    from q2_strain.reports.genome_overlap import write_overlap_report
+    from q2_strain.models.genes.overlap import compare_genomes
+    from q2_strain.reports.genome_overlap import OverlapPages, write_overlap_report
     from q2_strain.tables.table import Table
 
-    write_overlap_report(output_dir, Table(str(reference_genomes)), effects)
+    references = Table(str(reference_genomes))
+    pages = OverlapPages(references, effects)
+    write_overlap_report(output_dir, references, compare_genomes(references, pages.add), pages)
 
 
 def example(use: Any) -> None:

@@ -3,15 +3,16 @@
 
 Strain.widget("carriage", (parent, data) => {
   const { format, shorten, colours } = Strain;
-  const { bars, samples, unit } = data;
+  const { bars, samples, subjects, unit } = data;
   const [ROW, BAR, GAP, KEY] = [19, 15, 12, 19]; // Heights in pixels.
+  const MOST_RULED = 240; // Samples, past which lines between subjects would hide them.
   const share = (letter) => "0abcdefghi1".indexOf(letter) / 10;
   const genes = data.genes.gene.map((_, at) => {
     const gene = Object.fromEntries(Object.entries(data.genes).map(([name, all]) => [name, all[at]]));
     return { ...gene, shares: [...gene.carriage].map(share) };
   });
   const tests = ["q_value", "q_lineage"].filter((name) => name in data.genes);
-  const view = { ...data.selection, byBlock: true, sortBy: 0, covariates: true };
+  const view = { ...data.selection, byBlock: true, sortBy: 0, covariates: true, paired: Boolean(subjects) };
 
   function chosenRows() {
     const significant = (gene) => !tests.length || tests.some((test) => gene[test] <= view.max_q);
@@ -20,11 +21,21 @@ Strain.widget("carriage", (parent, data) => {
     return (view.byBlock ? rows.filter(startsBlock) : rows).slice(0, Math.max(0, view.max_genes));
   }
 
+  function subjectMeans(values) {
+    const [totals, counts] = [[], []];
+    subjects.forEach((subject, at) => {
+      totals[subject] = (totals[subject] ?? 0) + values[at];
+      counts[subject] = (counts[subject] ?? 0) + 1;
+    });
+    return subjects.map((subject) => totals[subject] / counts[subject]);
+  }
+
   // Samples that tie on the chosen bar go by their carriage of the top row, then the next, ...
   function sampleOrder(rows) {
     const bar = bars[view.sortBy];
     const keys = rows.map(({ shares }) => shares.map((value) => -value));
     if (bar) keys.unshift(bar.values);
+    if (view.paired) keys.unshift(subjectMeans(keys[bar ? 1 : 0] ?? subjects), subjects);
     return [...samples.keys()].sort((a, b) => {
       const key = keys.find((values) => values[a] !== values[b]);
       return key ? key[a] - key[b] : 0;
@@ -87,7 +98,10 @@ Strain.widget("carriage", (parent, data) => {
     });
     const bar = bars[view.sortBy];
     order.forEach((sample, at) => {
-      if (at && bar?.levels && bar.values[sample] !== bar.values[order[at - 1]]) {
+      if (view.paired) {
+        const starts = at && subjects[sample] !== subjects[order[at - 1]];
+        if (starts && order.length <= MOST_RULED) shapes.push(line(upright("x", at - 0.5), "white", 1));
+      } else if (at && bar?.levels && bar.values[sample] !== bar.values[order[at - 1]]) {
         shapes.push(line(upright("x", at - 0.5), bar.outcome ? colours.case : colours.ink, 1.5));
       }
     });
@@ -149,6 +163,7 @@ Strain.widget("carriage", (parent, data) => {
       view.byBlock && rows.some(({ n_genes }) => n_genes > 1) ? "“+2” marks a row that also stands for two genes with nearly the same carriage." : "",
       columns.includes("block_size") ? "“block” counts all genes that go with this one (r² > 0.7): tens suggest a mobile element, hundreds a clade." : "",
       rows.length < view.max_genes && genes.length < data.tested ? `This figure draws from the top ${format(genes.length)} of ${format(data.tested)} genes.` : "",
+      view.paired ? "Each subject's samples stand side by side." : "",
       unit === "subjects" ? "A paler cell is a subject that carries the gene in only some samples." : "",
     ].filter(Boolean).join(" ");
   }
@@ -160,6 +175,7 @@ Strain.widget("carriage", (parent, data) => {
   Strain.number(controls, "Effect at least", view.min_effect, (min_effect) => draw({ min_effect }));
   const orders = [...bars.map(({ name }) => shorten(name, 30)), "carriage alone"];
   Strain.select(controls, `Order ${unit} by`, orders, (sortBy) => draw({ sortBy }));
+  if (subjects) Strain.checkbox(controls, "Subjects side by side", true, (paired) => draw({ paired }));
   Strain.checkbox(controls, "One row a block", true, (byBlock) => draw({ byBlock }));
   if (bars.length > 1) Strain.checkbox(controls, "Covariates", true, (covariates) => draw({ covariates }));
   draw();

@@ -9,7 +9,7 @@
   const kindOf = (row) => (row.hit ? "hit" : row.status === "one-group" ? "one group only" : "no hit");
 
   // `rows` run from the bottom up, and each point's customdata is its row's place.
-  function intervals(rows, label, { threshold, levels }) {
+  function intervals(rows, label, { threshold, compared }) {
     const { hit, none, ink } = Strain.colours;
     const looks = { hit: [hit, "circle"], "no hit": [none, "circle"], "one group only": [none, "circle-open"] };
     const data = Object.entries(looks).map(([name, [color, symbol]]) => {
@@ -31,7 +31,7 @@
       line: { color: ink, width: 0.7, dash },
     }));
     const reach = 1.08 * Math.max(threshold, ...rows.flatMap((row) => [-row.lower, row.upper]));
-    const [control, cases] = levels.map((level) => shorten(level, 18));
+    const [control, cases] = compared.map((level) => shorten(level, 18));
     const layout = {
       height: 120 + 17 * Math.max(rows.length, 6), shapes, showlegend: true, margin: { t: 30 },
       legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
@@ -44,8 +44,18 @@
     return { data, layout };
   }
 
+  // One trace, with a gap after each subject's samples.
+  function joined(seen, { subjects, codes, logSpecies }, values) {
+    const order = [...seen].sort((a, b) => subjects[a] - subjects[b] || codes[a] - codes[b]);
+    const path = order.flatMap((sample, at) => (subjects[sample] === subjects[order[at + 1]] ? [sample] : [sample, null]));
+    return {
+      type: "scatter", mode: "lines", name: "one subject", hoverinfo: "skip", line: { color: Strain.colours.none, width: 0.6 },
+      x: path.map((sample) => logSpecies[sample] ?? null), y: path.map((sample) => values[sample] ?? null),
+    };
+  }
+
   function scatter(species, row) {
-    const { isCase, logSpecies, samples, slope, shift, levels } = species;
+    const { codes, subjects, isPlain, logSpecies, samples, slope, shift, levels } = species;
     const values = species.logPathways[row.position];
     const seen = [...values.keys()].filter((sample) => Number.isFinite(values[sample]));
     const line = (members, offset, style) => {
@@ -54,18 +64,25 @@
       const y = x.map((at) => row.control_intercept + offset + slope * at);
       return { type: "scatter", mode: "lines", x, y, hoverinfo: "skip", showlegend: false, ...style };
     };
-    const groups = [
-      { cases: false, color: Strain.colours.control, offset: 0, count: row.n_controls },
-      { cases: true, color: Strain.colours.case, offset: (shift ?? 0) + row.estimate, count: row.n_cases },
-    ].map((group) => ({ ...group, members: seen.filter((sample) => isCase[sample] === group.cases) }));
-    const points = groups.map(({ cases, color, count, members }) => ({
-      type: "scatter", mode: "markers", name: `${shorten(levels[+cases], 24)} (${format(count)})`,
+    const { control, levels: palette } = Strain.colours;
+    // Where the model's rows are not these points, each line runs through its own points' mean.
+    const meanOffset = (members) => members.reduce(
+      (sum, sample) => sum + values[sample] - row.control_intercept - slope * logSpecies[sample], 0,
+    ) / members.length;
+    const groups = levels.map((level, code) => {
+      const members = seen.filter((sample) => codes[sample] === code);
+      const color = levels.length > 2 ? palette[code % palette.length] : [control, Strain.colours.case][code];
+      if (!isPlain) return { level, color, members, count: members.length, offset: meanOffset(members) };
+      return { level, color, members, count: code ? row.n_cases : row.n_controls, offset: code * ((shift ?? 0) + row.estimate) };
+    });
+    const points = groups.map(({ level, color, count, members }) => ({
+      type: "scatter", mode: "markers", name: `${shorten(level, 24)} (${format(count)})`,
       x: members.map((sample) => logSpecies[sample]), y: members.map((sample) => values[sample]),
       text: members.map((sample) => samples[sample]), marker: { color, size: 6, opacity: 0.65 },
       hovertemplate: "%{text}<br>%{x}, %{y}<extra></extra>",
     }));
     const lines = groups.map(({ members, offset, color }) => line(members, offset, { line: { color, width: 2.2 } }));
-    if (shift !== null) {
+    if (isPlain && shift !== null) {
       const style = { color: Strain.colours.ink, width: 1.2, dash: "dot" };
       lines.push(line(groups[1].members, shift, { line: style, name: "cases, with no effect", showlegend: true }));
     }
@@ -76,7 +93,7 @@
       xaxis: { title: { text: "log₁₀ species abundance" } },
       yaxis: { title: { text: "log₁₀ pathway abundance" } },
     };
-    return { data: [...points, ...lines], layout };
+    return { data: [...(subjects ? [joined(seen, species, values)] : []), ...points, ...lines], layout };
   }
 
   Strain.widget("pathway-hits", (parent, data) => {
@@ -106,7 +123,8 @@
       const row = rows[position];
       figure.caption.textContent = [
         `${title(row)}. Effect ${effect(row)}: ${kindOf(row)}.`,
-        data.shift === null ? "It is the gap between the lines." : "It is the gap from the dotted line to the cases'.",
+        !data.isPlain ? "Each line runs through its group's mean, at the species' slope."
+          : data.shift === null ? "It is the gap between the lines." : "It is the gap from the dotted line to the cases'.",
         data.mostSamples ? `At most ${data.mostSamples} samples of each group are shown.` : "",
       ].join(" ");
       figure.draw(scatter(data, row));

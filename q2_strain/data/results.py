@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from q2_strain.data.migrations import EMPTY, FORMAT_VERSION, migrated
+from q2_strain.data.migrations import FORMAT_VERSION, added_columns, migrated
 from q2_strain.data.spool import Attachments, with_portable_names
 from q2_strain.runtime.full_disk import explain_full_disk
 
@@ -52,11 +52,12 @@ class ResultFolder:
         """The table as it was written: `007` and `NA` stay text, and missing text is ""."""
         if not self.has(name):
             raise ValueError(f"This result has no {name}.tsv. Its species.tsv gives the reasons.")
-        kinds, stored = self.run["columns"][name], self._stored_run["columns"][name]
-        wanted = list(columns or kinds)
-        table = read_tsv(self.path / f"{name}.tsv", stored, [c for c in wanted if c in stored])
-        added = {column: EMPTY[kinds[column]] for column in wanted if column not in stored}
-        return table.assign(**added)[wanted] if added else table
+        path, stored = self.path / f"{name}.tsv", self._stored_run["columns"][name]
+        added = added_columns(self._stored_run, name)
+        if added.keys().isdisjoint(columns or added):
+            return read_tsv(path, stored, columns)
+        table = read_tsv(path, stored).assign(**{k: new.values for k, new in added.items()})
+        return table[list(columns or table)]
 
     @property
     def record(self) -> dict[str, Any]:
@@ -128,6 +129,12 @@ def read_tsv(
             text = pc.replace_substring_regex(table[name], f"^'({_FORMULA})", r"\1")
             table = table.set_column(index, name, text)
     return table.to_pandas()
+
+
+def read_known_columns(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
+    """A table of ours that has some of these columns, and names them in its first line."""
+    with path.open(encoding="utf-8") as file:
+        return read_tsv(path, {name: kinds[name] for name in file.readline().split()})
 
 
 def _any_match(texts: Any, pattern: str) -> bool:

@@ -12,7 +12,7 @@ from q2_strain.models.species_loop import stack_rows
 from q2_strain.tables.table import ROWS
 from q2_strain.wording import some
 
-_MAY_DIFFER = ("species", "independent")  # settings that change no species' result
+_MAY_DIFFER = ("species", "independent", "ordered")  # `outcome` shows what `ordered` did
 
 
 def collate(parts: Sequence[ResultFolder]) -> Result:
@@ -31,7 +31,7 @@ def collate(parts: Sequence[ResultFolder]) -> Result:
 
 def _refuse_unlike(parts: Sequence[ResultFolder]) -> None:
     def how_made(part: ResultFolder) -> dict[str, Any]:
-        shared = {key: part.run.get(key) for key in ("action", "outcome", "samples")}
+        shared = {key: part.run.get(key) for key in ("action", "outcome", "design", "samples")}
         return shared | {k: v for k, v in part.run["settings"].items() if k not in _MAY_DIFFER}
 
     first = how_made(parts[0])
@@ -42,7 +42,7 @@ def _refuse_unlike(parts: Sequence[ResultFolder]) -> None:
 
 def _stack(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     if "species" not in pieces[0]:
-        return pieces[0]
+        return stack_rows(pieces).drop_duplicates(ignore_index=True)
     # The widest piece sets the order of columns.
     stacked = stack_rows(sorted(pieces, key=lambda piece: -piece.shape[1]))
     return stacked.sort_values("species", kind="stable", ignore_index=True)

@@ -32,9 +32,12 @@ class Repeats:
     def suspected(cls, analysis: Analysis, independent: bool) -> "Repeats":
         if independent or analysis.subject is not None:
             return cls([])
-        columns = [
-            column for column in readable_columns(analysis) if _is_like_people(column, analysis)
-        ]
+        return cls.among(analysis.unused, analysis.y, analysis.outcome.is_discrete)
+
+    @classmethod
+    def among(cls, unused: pd.DataFrame, y: pd.Series, is_discrete: bool) -> "Repeats":
+        readable = readable_columns(unused, y.index)
+        columns = [column for column in readable if _is_like_people(column, y, is_discrete)]
         # An age in years may also tie a person's samples together, but an id does it better.
         return cls(sorted(columns, key=lambda column: (is_numeric(column), -column.nunique())))
 
@@ -52,24 +55,23 @@ class Repeats:
                 )
 
 
-def _is_like_people(column: pd.Series, analysis: Analysis) -> bool:
+def _is_like_people(column: pd.Series, y: pd.Series, is_discrete: bool) -> bool:
     if is_numeric(column) and any(column % 1 > 0):
         return False
-    y, by_level = analysis.y, analysis.y.groupby(column)
+    by_level = y.groupby(column)
     visits = by_level.size()
     repeated = visits > 1
-    visits, means = visits[repeated], by_level.mean()[repeated]
+    visits, spreads = visits[repeated], by_level.var()[repeated]
     if len(visits) < FEWEST_PEOPLE or (visits - 1).sum() < LEAST_SHARE_REPEATED * len(y):
         return False
     # A few lineages are common and most are rare. People are sampled more evenly.
     if visits.max() > MOST_VISITS_OVER_MEAN * visits.mean():
         return False
-    if not analysis.is_binary:
-        within = np.average(by_level.var()[repeated], weights=visits - 1)
-        return bool(within <= MOST_VARIANCE_WITHIN * y.var())
-    changing = ((means > 0) & (means < 1)).sum()
-    by_chance = (1 - y.mean() ** visits - (1 - y.mean()) ** visits).sum()
-    has_both = means.min() == 0 and means.max() == 1
+    if not is_discrete:
+        return bool(np.average(spreads, weights=visits - 1) <= MOST_VARIANCE_WITHIN * y.var())
+    changing, shares = (spreads > 1e-12).sum(), y.value_counts(normalize=True).to_numpy()
+    by_chance = (1 - (shares[:, None] ** visits.to_numpy()).sum(axis=0)).sum()
+    has_both = by_level.mean()[repeated][spreads <= 1e-12].nunique() > 1
     return bool(
         changing <= MOST_SHARE_CHANGING * len(visits)
         and by_chance >= 3 + 5 * changing

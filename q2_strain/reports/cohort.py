@@ -96,7 +96,7 @@ def _opening(
         if strays := sorted(set(trees["species"]) - set(species["coverage"]["species"])):
             left_out.append(
                 f"{opening.count(len(strays), 'tree')} matched no species of the table: "
-                f"{opening.some(strays, 10)}. `species_names` can match them."
+                f"{opening.some(strays, 10)}. analyze's `species_names` can match them."
             )
     statuses = pd.concat(
         [

@@ -39,12 +39,12 @@ def colour_bar(
     values: ArrayLike,
     *,
     outcome: bool = False,
-    levels: tuple[str, str] | None = None,
+    levels: tuple[str, ...] | None = None,
 ) -> dict[str, Any]:
     """One outcome or covariate bar, for a figure's `bars`.
 
-    Numbers get a ramp and anything else a colour a level. `levels`, the control's label and the
-    case's, marks a 0/1 outcome; one that holds only 0 and 1 is taken as such without them. A
+    Numbers get a ramp and anything else a colour a level. `levels` label an outcome that is
+    coded 0, 1, …; one that holds only 0 and 1 is taken as cases and controls without them. A
     categorical Series keeps its categories, so that a level has one colour in every species.
     """
     column = pd.Series(values)

@@ -17,17 +17,20 @@ from q2_strain.reports.figures import (
     thin,
 )
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
+from q2_strain.reports.side_by_side import effects_side_by_side
+from q2_strain.study.outcomes.reading import recorded_outcome
 
 # For each call. A report of many species draws fewer on each one's page, to stay small.
 MOST_POINTS, FEWEST_POINTS, POINTS_OVER_ALL_SPECIES = 800, 200, 40_000
 MOST_SPECIES_DRAWN = 20
+MOST_GENES_APART = 12
+Z_95 = 1.959964
 P_VALUE_BINS = 20
 HEIGHT = 400
 
 
 def effect_title(calls: GeneCalls) -> str:
-    outcome = calls.run["outcome"]
-    effect = "Log odds ratio" if outcome["family"] == "binary" else f"Change in {outcome['column']}"
+    effect = recorded_outcome(calls.run["outcome"]).effect_name
     return effect if calls.uses_presence else f"{effect}\nfor tenfold abundance"
 
 
@@ -37,6 +40,30 @@ def overall_figures(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Element]
     if genes["p_lineage"].isna().all():
         return [page.row(_volcano(calls, genes), _p_values(genes))]
     return [page.row(_volcano(calls, genes), _two_tests(calls, genes)), _p_values(genes)]
+
+
+def separate_effects(calls: GeneCalls, genes: pd.DataFrame) -> list[page.Element]:
+    """The top genes' effects by level, and within and between subjects, where there are such."""
+    outcome, figures = recorded_outcome(calls.run["outcome"]), []
+
+    def add(name: str, title: str, suffixes: dict[str, str], caption: str) -> None:
+        top, series = genes[genes.index == genes["lead"]][:MOST_GENES_APART], {}
+        names = top["gene"] + (": " + top["label"].str[:32]).where(top["label"] != "", "")
+        for label, suffix in suffixes.items():
+            estimate, reach = top[f"estimate{suffix}"], Z_95 * top[f"std_error{suffix}"]
+            series[label] = estimate, estimate - reach, estimate + reach
+        figure = effects_side_by_side(names, series, title)
+        figures.append(page.figure(figure, name, f"{caption}, with 95% intervals."))
+
+    if outcome.labels and len(outcome.labels) > 2:
+        suffixes = {level: f"[{level}]" for level in outcome.labels[1:]}
+        title = f"Log odds ratio against {outcome.labels[0]}"
+        add("effects-by-level", title, suffixes, "The top genes' effect at each level")
+    if "estimate_within" in genes:
+        suffixes = {f"{part} subjects": f"_{part}" for part in ("within", "between")}
+        caption = "The top genes' effect when a subject gains the gene, and between subjects"
+        add("effects-within-subjects", effect_title(calls), suffixes, caption)
+    return figures
 
 
 def hits_by_species(calls: GeneCalls) -> list[page.Element]:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from q2_strain.reports import page
 from q2_strain.reports.gene_calls import GeneCalls
-from q2_strain.reports.opening import count, once_adjusted, some
+from q2_strain.reports.opening import count, once_adjusted, some, unit_of
 
 HINTS = {
     "call": "gene: passes the lineage test. lineage: passes only the plain test. "
@@ -22,7 +22,7 @@ HINTS = {
 _SAMPLE_LOSSES = {
     "n_poorly_covered": "poorly covered",
     "n_in_poorly_covered_subjects": "of a subject with most samples poorly covered",
-    "n_in_one_sided_levels": "in a level with only cases or only controls",
+    "n_in_one_sided_levels": "in a study or level with only one outcome",
 }
 _GENE_LOSSES = {
     "n_genes_filtered": "too rare or too common to test",
@@ -97,7 +97,7 @@ def left_out(calls: GeneCalls) -> list[str]:
 
 
 def species_notes(calls: GeneCalls, genes: pd.DataFrame, summary: pd.Series) -> list[page.Element]:
-    unit = "subject" if calls.run["settings"].get("subject") else "sample"
+    unit = unit_of(calls.run)
     cases = summary.get("n_cases")
     among = "" if pd.isna(cases) else f", {int(cases):,} of them cases"
     found = genes["kind"].value_counts().drop("none", errors="ignore")
@@ -106,6 +106,9 @@ def species_notes(calls: GeneCalls, genes: pd.DataFrame, summary: pd.Series) -> 
         f"{count(len(genes), 'gene')} in {count(int(summary['n_samples']), unit)}{among}. "
         f"Calls: {called}."
     )
+    if "n_changing_subjects" in summary:
+        changing, subjects = (int(summary[f"n_{which}subjects"]) for which in ("changing_", ""))
+        text += f" The outcome changes in {changing:,} of their {count(subjects, 'subject')}."
     if summary["n_mixed"] > 0:
         text += f" Several strains seem to be in {count(int(summary['n_mixed']), 'sample')}."
     losses = [*_losses(summary, ""), *filter(None, [summary["note"]])]

@@ -10,9 +10,15 @@ from q2_strain.data.results import ResultFolder
 from q2_strain.reports import page
 from q2_strain.reports.figures import colour_bar
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
-from q2_strain.reports.gene_figures import effect_title, hits_by_species, overall_figures
+from q2_strain.reports.gene_figures import (
+    Z_95,
+    effect_title,
+    hits_by_species,
+    overall_figures,
+    separate_effects,
+)
 from q2_strain.reports.gene_wording import HINTS, findings, left_out, species_notes, tiles
-from q2_strain.reports.opening import count, opening, outcome_levels, outdated
+from q2_strain.reports.opening import count, opening, outcome_levels, outdated, unit_of
 
 TAB = "Genes"
 SCRIPTS = ["genes.js"]
@@ -22,7 +28,6 @@ MOST_ROWS_A_TABLE = 30_000
 MOST_BLOCKS_LISTED = 1_000
 FEWEST_GENES_KEPT = 100
 MOST_BARS = 8
-Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ def call_tables(calls: GeneCalls) -> list[page.Element]:
         "unadjusted": "Hits with no lineage test",
         "lineage": "Hits that lineage may explain",
     }
-    shown = ["species", "gene", "label", "n_genes", "block_size", "estimate"]
+    shown = ["species", "gene", "label", "n_genes", "block_size", "estimate", "level"]
     shown += ["lower", "upper", "q_value", *["q_lineage"] * calls.has_lineage_test, "explained_by"]
     blocks = []
     for call, title in titles.items():
@@ -115,6 +120,7 @@ def gene_sections(
         blocks = [
             *species_notes(calls, genes, summaries.loc[species]),
             _heatmap(calls, genes, samples.get_group(species), metadata, selection),
+            *separate_effects(calls, genes),
             _gene_table(calls, genes, most_rows),
             *overall_figures(calls, genes),
         ]
@@ -145,7 +151,18 @@ def _gene_table(calls: GeneCalls, genes: pd.DataFrame, most_rows: int) -> page.E
             f"The {most_rows:,} strongest of {len(genes):,} genes. For all of them, export the "
             "effects artifact and open genes.tsv."
         )
-    shown = ["gene", "label", "call", "block_hit", "estimate", "std_error", "lower", "upper", "ess"]
+    shown = [
+        "gene",
+        "label",
+        "call",
+        "block_hit",
+        "estimate",
+        "level",
+        "std_error",
+        "lower",
+        "upper",
+        "ess",
+    ]
     shown += [
         "method",
         "q_value",
@@ -182,7 +199,8 @@ def _heatmap(
             "genes": dict(drawn.items()),
             "tested": len(genes),
             "samples": samples["sample_id"],
-            "unit": "subjects" if calls.run["settings"].get("subject") else "samples",
+            "unit": f"{unit_of(calls.run)}s",
+            "subjects": pd.factorize(samples["subject"])[0] if "subject" in samples else None,
             "bars": bars,
             "calls": CALLS,
             "effectTitle": effect_title(calls),

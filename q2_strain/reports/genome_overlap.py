@@ -5,21 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from q2_strain.data.results import ResultFolder
-from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
+from q2_strain.models.genes.overlap import ComparedGenomes
 from q2_strain.reports import page
 from q2_strain.reports.figures import COLOURS, TOP_LEGEND, colour_bar, histogram
 from q2_strain.reports.gene_calls import CALLS, GeneCalls
 from q2_strain.reports.opening import count, opening, some
 from q2_strain.runtime.positions import spread
-from q2_strain.stats.genes.overlap import Overlap, genome_overlap
-from q2_strain.tables.block import Block
+from q2_strain.stats.genes.overlap import Overlap
 from q2_strain.tables.reference_genomes import match_references
 from q2_strain.tables.table import Table
 
-MOST_GENOMES = 5_000
 MOST_GENOMES_DRAWN = 200
 MOST_GENOMES_NAMED = 50
 MOST_HITS_DRAWN = 40
@@ -33,18 +30,34 @@ HINTS = {
 }
 
 
-def write_overlap_report(output_dir: str, references: Table, effects: ResultFolder | None) -> None:
-    calls = None if effects is None else GeneCalls(effects)
-    hits = {} if calls is None else _hits_by_reference(calls, references)
-    sections: dict[str, page.Section] = {}
+class OverlapPages:
+    """Draws each species' page as its comparison comes."""
 
-    def compare(name: str) -> SpeciesFit:
-        summary, blocks = _compare(references.block(name), references.sample_ids, hits.get(name))
-        sections[name] = page.Section(name, blocks, note="two groups" * summary["two_groups"])
-        return SpeciesFit(summary)
+    def __init__(self, references: Table, effects: ResultFolder | None) -> None:
+        self.calls = None if effects is None else GeneCalls(effects)
+        self.sections: dict[str, page.Section] = {}
+        self._hits = {} if self.calls is None else _hits_by_reference(self.calls, references)
 
-    species = fit_each_species(references.sizes, compare, threads=1)["species"]
-    require_any_fitted(species)
+    def add(self, compared: ComparedGenomes) -> dict[str, Any]:
+        """Returns the species' counts of hits."""
+        name, overlap, genomes = compared.species, compared.overlap, compared.genomes
+        drawn, counts = overlap.order[spread(len(genomes), MOST_GENOMES_DRAWN)], {}
+        blocks = [_verdict(overlap), _heatmap(overlap, genomes, drawn), _histograms(overlap)]
+        if (hits := self._hits.get(name)) is not None:
+            carried = _carriers(compared, hits)
+            genomes["n_hits_carried"] = carried.sum(axis=0)
+            counts = {"n_hits": len(hits), "n_hits_carried": int(carried.any(axis=1).sum())}
+            blocks += _hit_blocks(hits, carried, genomes, drawn)
+        listed = page.table(genomes.iloc[overlap.order], "genomes", hints=HINTS, page_size=10)
+        blocks += [page.heading("Genomes"), listed]
+        self.sections[name] = page.Section(name, blocks, note="two groups" * overlap.is_split)
+        return counts
+
+
+def write_overlap_report(
+    output_dir: str, references: Table, species: pd.DataFrame, pages: OverlapPages
+) -> None:
+    calls, sections = pages.calls, pages.sections
     split = list(species.loc[species["two_groups"].eq(True), "species"])
     findings = [
         f"The genomes of {some(split)} fall into two groups that share few genes. This may be "
@@ -75,40 +88,10 @@ def _hits_by_reference(calls: GeneCalls, references: Table) -> dict[str, pd.Data
     return {theirs: calls.of(ours).query("kind != 'none'") for ours, theirs in matched.items()}
 
 
-def _compare(
-    block: Block, sample_ids: np.ndarray, hits: pd.DataFrame | None
-) -> tuple[dict[str, Any], list[page.Element]]:
-    own = np.flatnonzero(block.genes_per_sample)
-    own = own[np.argsort(sample_ids[own])]
-    if not 2 <= len(own) <= MOST_GENOMES:
-        reason = f"{count(len(own), 'genome')}; from 2 to {MOST_GENOMES:,} can be compared"
-        raise Skip(reason, n_genomes=len(own))
-    values = block.values[:, own]
-    overlap = genome_overlap(values)
-    genomes = pd.DataFrame({"genome": sample_ids[own], "n_genes": overlap.shared.diagonal()})
-    if overlap.is_split:
-        genomes["group"] = np.where(overlap.in_smaller_group, "smaller", "larger")
-    summary = {
-        "n_genomes": len(own),
-        "median_genes": genomes["n_genes"].median(),
-        "two_groups": overlap.is_split,
-        "overlap_within": overlap.within,
-        "overlap_between": overlap.between,
-    }
-    drawn = overlap.order[spread(len(own), MOST_GENOMES_DRAWN)]
-    blocks = [_verdict(overlap), _heatmap(overlap, genomes, drawn), _histograms(overlap)]
-    if hits is not None:
-        carried = _carriers(block, values, hits)
-        genomes["n_hits_carried"] = carried.sum(axis=0)
-        summary |= {"n_hits": len(hits), "n_hits_carried": int(carried.any(axis=1).sum())}
-        blocks += _hit_blocks(hits, carried, genomes, drawn)
-    listed = page.table(genomes.iloc[overlap.order], "genomes", hints=HINTS, page_size=10)
-    return summary, [*blocks, page.heading("Genomes"), listed]
-
-
-def _carriers(block: Block, values: sparse.csr_array, hits: pd.DataFrame) -> np.ndarray:
+def _carriers(compared: ComparedGenomes, hits: pd.DataFrame) -> np.ndarray:
     """Hits × genomes. A gene that the references do not list is in none of them."""
-    row = hits["gene"].map(dict(zip(block.genes, range(len(block.genes)), strict=True)))
+    genes, values = compared.genes, compared.values
+    row = hits["gene"].map(dict(zip(genes, range(len(genes)), strict=True)))
     carried = np.zeros((len(hits), values.shape[1]), dtype=bool)
     carried[row.notna()] = (values[row.dropna().to_numpy(dtype=int)] > 0).toarray()
     return carried

@@ -118,6 +118,8 @@ def _findings(run: dict[str, Any], genes: pd.DataFrame) -> list[str]:
         f"Presence differs with {' or '.join(model['tested'])} for {both + happi_only:,} of "
         f"{count(int(genes['p_value'].count()), 'gene')} (q < {settings['alpha']:g}, "
         f"{settings['test']} test), {adjusted_for(model['covariates'])}.",
+        *[f"Genomes of one subject ({settings.get('subject')}) are not taken as independent."]
+        * ("subject" in settings),
         f"Rao's test, which ignores genome quality, calls {count(both + rao_only, 'gene')}. Of "
         f"those, {rao_only:,} fall short once detection may depend on "
         f"{' and '.join(model['quality'])}.",

@@ -7,7 +7,8 @@ import pandas as pd
 
 from q2_strain import wording
 from q2_strain.reports import page
-from q2_strain.study.outcome import Outcome
+from q2_strain.study.analysis import SUBJECTS, WITHIN_SUBJECTS
+from q2_strain.study.outcomes.reading import recorded_outcome
 
 
 def opening(
@@ -63,24 +64,29 @@ def dropped_sentences(run: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def outcome_levels(run: Mapping[str, Any]) -> tuple[str, str] | None:
-    """The control's label and the case's, as `colour_bar` takes them; None if continuous."""
-    outcome = Outcome(**run["outcome"])
-    if outcome.family != "binary":
-        return None
-    return " or ".join(outcome.control), " or ".join(outcome.case)
+def outcome_levels(run: Mapping[str, Any]) -> tuple[str, ...] | None:
+    """The label of each value of the outcome, as `colour_bar` takes them; None if continuous."""
+    return recorded_outcome(run["outcome"]).labels
+
+
+def unit_of(run: Mapping[str, Any]) -> str:
+    return "subject" if run["design"] == SUBJECTS else "sample"
 
 
 def outcome_sentence(run: Mapping[str, Any], has_depth: bool = False) -> list[str]:
     """The coding of the outcome and what was adjusted for, if the run had an outcome."""
     if "family" not in run.get("outcome", {}):
         return []
-    levels = outcome_levels(run)
-    coding = "continuous" if levels is None else f"{levels[1]} (cases) against {levels[0]}"
+    coding = recorded_outcome(run["outcome"]).coding
     chosen = run.get("settings", {})
     names = [*(chosen.get("covariates") or ()), chosen.get("group"), chosen.get("offset")]
     adjusted = adjusted_for([*names, "each species' sequencing depth" if has_depth else None])
-    return [f"The outcome is {run['outcome']['column']}: {coding}, {adjusted}."]
+    subject = chosen.get("subject")
+    method = {
+        SUBJECTS: f" Each subject ({subject}) has one outcome, and counts once.",
+        WITHIN_SUBJECTS: f" It changes within subjects ({subject}), and the tests allow for that.",
+    }.get(run["design"], "")
+    return [f"The outcome is {run['outcome']['column']}: {coding}, {adjusted}.{method}"]
 
 
 def adjusted_for(names: Sequence[str | None]) -> str:

@@ -11,14 +11,23 @@ from q2_strain.data.results import ResultFolder
 from q2_strain.models.pathways.points import MOST_SAMPLES_PER_GROUP, read_points
 from q2_strain.reports import page
 from q2_strain.reports.opening import count, opening, outcome_levels, some
+from q2_strain.reports.side_by_side import effects_side_by_side
+from q2_strain.study.analysis import SAMPLES, SUBJECTS, WITHIN_SUBJECTS
+from q2_strain.study.outcomes.reading import recorded_outcome
 
 MOST_RANKED = 40
 FEWEST_RANKED = 12
-_PATHWAY_COLUMNS = ["pathway", "name", "estimate", "lower", "upper", "hit", "n_cases", "n_controls"]
+_PATHWAY_COLUMNS = ["pathway", "name", "estimate", "level", "lower", "upper", "hit"]
+_PATHWAY_COLUMNS += ["n_cases", "n_controls"]
 _SPECIES_COLUMNS = [
     *("species", "n_hits", "n_pathways", "n_cases", "n_controls", "slope", "shift"),
     *("sigma", "sd_sample", "sd_effect", "converged"),
 ]
+_COMPARED = {
+    SAMPLES: "samples",
+    SUBJECTS: "subjects, each by the mean of its samples",
+    WITHIN_SUBJECTS: "each subject's samples with each other",
+}
 _HINTS = {
     "estimate": "Cases less controls, in log10 pathway abundance: the posterior mean",
     "n_cases": "Cases in which it was seen",
@@ -71,9 +80,11 @@ def _opening(
 ) -> page.Element:
     chosen, hits = run["settings"], pathways[pathways["hit"]]
     higher = int((hits["estimate"] > 0).sum())
+    upper = "cases" if recorded_outcome(run["outcome"]).is_binary else _compared(run)[1]
     findings = [
         f"{count(len(hits), 'hit')} in {count(hits['species'].nunique(), 'species', 'species')}: "
-        f"{higher:,} higher in cases and {len(hits) - higher:,} lower, at equal species abundance."
+        f"{higher:,} higher in {upper} and {len(hits) - higher:,} lower, at equal species "
+        "abundance."
         if len(hits)
         else "No pathway is a hit.",
         f"A hit's {_interval(run)} excludes 0, its effect exceeds {chosen['effect_threshold']:g} "
@@ -191,6 +202,7 @@ def _section(result: ResultFolder, row: pd.Series, pathways: pd.DataFrame) -> pa
     rows = pd.Index(pathways["pathway"]).get_indexer(points["pathway"])
     values[rows, points["sample"]] = points["log10_pathway"].round(3)
     is_thinned = max(row["n_cases"], row["n_controls"]) > MOST_SAMPLES_PER_GROUP
+    is_paired = row["design"] == WITHIN_SUBJECTS
     data = _figure_settings(run) | {
         "table": page.table_data(
             pathways, "pathways", show=[*_PATHWAY_COLUMNS, "residual_sd", "status"], hints=_HINTS
@@ -201,18 +213,34 @@ def _section(result: ResultFolder, row: pd.Series, pathways: pd.DataFrame) -> pa
         "slope": row["slope"],
         "shift": row.get("shift"),
         "samples": samples["sample_id"],
-        "isCase": samples["case"],
+        "codes": samples.get("level", samples["case"]).astype(int),
+        "subjects": pd.factorize(samples["subject"])[0] if is_paired else None,
+        "isPlain": row["design"] == SAMPLES and "level" not in samples,
         "logSpecies": samples["log10_species"].round(3),
         "logPathways": values,
     }
     blocks = [page.facts(_facts(row, _interval(run))), page.widget("pathway-species", data)]
+    blocks += _each_level(run, pathways[:FEWEST_RANKED])
     hits = int(row["n_hits"])
     return page.Section(row["species"], blocks, note=count(hits, "hit") if hits else "")
+
+
+def _each_level(run: Mapping[str, Any], top: pd.DataFrame) -> list[page.Element]:
+    reference, *levels = outcome_levels(run) or ()
+    if len(levels) < 2:
+        return []
+    series = {
+        level: (top[f"estimate[{level}]"], top[f"lower[{level}]"], top[f"upper[{level}]"])
+        for level in levels
+    }
+    figure = effects_side_by_side(top["pathway"], series, f"Effect, log₁₀ against {reference}")
+    return [page.figure(figure, "effects-by-level", "The largest effects, at each level.")]
 
 
 def _facts(row: pd.Series, interval: str) -> dict[str, str]:
     facts = {
         "Samples": f"{row['n_cases']:,.0f} cases and {row['n_controls']:,.0f} controls",
+        "Compared": _COMPARED[row["design"]],
         "Abundance from": row["matched_to"].split("|")[-1],
     }
     for name, label in {"slope": "Slope", "shift": "Species-wide shift"}.items():
@@ -226,8 +254,20 @@ def _facts(row: pd.Series, interval: str) -> dict[str, str]:
 
 
 def _figure_settings(run: Mapping[str, Any]) -> dict[str, Any]:
-    return {"threshold": run["settings"]["effect_threshold"], "levels": outcome_levels(run)}
+    return {
+        "threshold": run["settings"]["effect_threshold"],
+        "levels": outcome_levels(run),
+        "compared": _compared(run),
+    }
+
+
+def _compared(run: Mapping[str, Any]) -> tuple[str, str]:
+    """What an effect's lower side and upper side are called."""
+    outcome = recorded_outcome(run["outcome"])
+    levels = outcome.labels or ()
+    return levels[0], levels[-1] if outcome.n_directions == 1 else "the clearest level"
 
 
 def _interval(run: Mapping[str, Any]) -> str:
-    return f"{100 * run['settings']['interval']:g}% interval"
+    outside = (1 - run["settings"]["interval"]) / recorded_outcome(run["outcome"]).n_directions
+    return f"{100 * (1 - outside):.4g}% interval"

@@ -11,7 +11,9 @@ from q2_strain.models.pglmm.tables import COVARIATE_PREFIX
 from q2_strain.reports import page, pglmm_figures
 from q2_strain.reports.figures import colour_bar
 from q2_strain.reports.opening import count, once_adjusted, opening, outcome_levels, outdated, some
+from q2_strain.study.analysis import SUBJECTS, WITHIN_SUBJECTS
 from q2_strain.study.depth import DEPTH
+from q2_strain.study.outcomes.reading import recorded_outcome
 
 SCRIPTS = ("lineages.js",)
 TREE_TAB = "Lineage"
@@ -89,11 +91,14 @@ def _exceptions(found: pd.DataFrame, run: Mapping[str, Any]) -> str:
 
 def warnings(fit: ResultFolder) -> list[str]:
     species = _fitted(fit)
+    # A label cannot be an outlier, so there one tip cannot hide a gain.
+    could_mislead = (species["verdict"] != "none") | (outcome_levels(fit.run) is None)
     troubles = {
-        "The sampler did not converge, so there is no verdict; raise `draws`": species["verdict"]
-        == "",
+        "The sampler did not converge, so there is no verdict; raise pglmm's `draws`": (
+            species["verdict"] == ""
+        ),
         "Some tips have a Pareto k over 0.7, so their ELPD is unreliable; look for outlying "
-        "outcomes": species["n_high_pareto_k"] > 0,
+        "outcomes": (species["n_high_pareto_k"] > 0) & could_mislead,
         "Stan had divergent transitions": species["divergences"] > 0,
     }
     return [
@@ -134,8 +139,8 @@ def sections(fit: ResultFolder) -> Iterator[page.Section]:
     species = _fitted(fit)
     if species.empty:
         return
-    names = ("tips", "nodes", "clades", "parameters", "checks", "correlation", "dropped")
-    tables = {name: fit.table(name) for name in names}
+    names = ("tips", "nodes", "clades", "parameters", "checks", "correlation", "dropped", "steps")
+    tables = {name: fit.table(name) for name in names if fit.has(name)}
     for column in tables["tips"].filter(like=COVARIATE_PREFIX).select_dtypes(object):
         levels = tables["tips"][column]
         tables["tips"][column] = levels.where(levels != "").astype("category")
@@ -200,10 +205,10 @@ def _tree_tab(
         "tips": tips[shown].to_dict("series"),
         "bars": bars,
         "clades": clades,
-        "unit": "log odds" if levels else outcome,
+        "unit": _effect_unit(row, run),
         "isClustering": row["layout"] != "tree",
     }
-    is_subjects = pd.notna(row.get("n_subjects"))
+    is_subjects = row["design"] == SUBJECTS
     tiles: dict[str, int | str] = {
         "subjects" if is_subjects else "samples": len(tips),
         "ELPD gain": f"{row['elpd_diff']:.1f} ± {row['elpd_se']:.1f}",
@@ -215,8 +220,31 @@ def _tree_tab(
     return [
         sentence(_verdict_sentence(row, run)),
         page.tiles(tiles),
+        *(_steps(row, own["steps"]) if "steps" in own else ()),
         page.widget("lineages", explorer),
     ]
+
+
+def _share_title(run: Mapping[str, Any]) -> str:
+    is_binary = recorded_outcome(run["outcome"]).is_binary
+    return "share of cases" if is_binary else "share that go beyond a level"
+
+
+def _effect_unit(row: pd.Series, run: Mapping[str, Any]) -> str:
+    outcome = recorded_outcome(run["outcome"])
+    if not outcome.is_discrete:
+        return outcome.column
+    if row["design"] != WITHIN_SUBJECTS:
+        return "log odds"
+    return "probability" if outcome.is_binary or "comparison" in row else "levels"
+
+
+def _steps(row: pd.Series, steps: pd.DataFrame) -> list[page.Element]:
+    caption = (
+        "Each level is compared with those after it, and the gains are summed. The tree and the "
+        f"effects below are those of {row['comparison']}, which has the largest gain."
+    )
+    return [page.table(steps.drop(columns="species"), "comparisons", caption, hints=_HINTS)]
 
 
 def _checks_tab(
@@ -232,7 +260,7 @@ def _checks_tab(
             pglmm_figures.predictive(
                 checks["stretch"],
                 "tips, in the tree's order",
-                "share of cases" if is_binary else f"mean {outcome}",
+                _share_title(run) if is_binary else f"mean {outcome}",
             ),
             "check-along-tree",
             f"The outcome in successive runs of tips. {band}",
@@ -252,8 +280,9 @@ def _checks_tab(
     }
     shown = ["model", "parameter", "mean", "sd", "lower", "upper", "rhat", "ess"]
     return [
-        page.heading("Posterior predictive check"),
-        page.row(*predictive),
+        # Within subjects, the model's rows are contrasts, which have no place along the tree.
+        *[page.heading("Posterior predictive check"), page.row(*predictive)]
+        * (row["design"] != WITHIN_SUBJECTS),
         page.heading("Correlation and leave-one-out"),
         page.row(
             page.figure(

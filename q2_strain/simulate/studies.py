@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
 
 from q2_strain.simulate.genes import clade_tree, in_unit, simulate_strains
 from q2_strain.simulate.lineages import clade_near
@@ -12,6 +11,7 @@ from q2_strain.trees.tree import Tree
 
 SPECIES = "g__Exemplum.s__Exemplum_turbidum"
 UNITS = ("rpk", "cpm", "relab")
+STEADY, FLARES, PAIRED = "steady", "flares", "paired"
 PLANTED_GENES = 4
 DEEP_READS = 3.0  # a kilobase, from which a sample must be called well covered
 
@@ -43,6 +43,9 @@ class Nuisances:
     geography: float = 0.0  # the SD of a lineage's log frequency among studies
     long_branches: int = 0
     visits: float = 1.0  # samples a person, on average
+    course: str = STEADY  # how the outcome goes over a person's visits
+    replaced_share: float = 0.2  # of the people with several samples, who change strains
+    n_levels: int = 2  # of an outcome that is not continuous
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Nuisances":
@@ -105,6 +108,8 @@ def simulate_study(
     n = messy.n_samples
     n_people = round(n / messy.visits)
     person = np.sort(np.append(np.arange(n_people), rng.integers(n_people, size=n - n_people)))
+    if messy.course == PAIRED:
+        person = np.arange(n) // 2
     study = rng.integers(messy.n_studies, size=n_people)
     genome = _draw_genomes(rng, genomes, study, messy)
     clade = clade_near(genomes.tree, rng.uniform(0.15, 0.5))
@@ -112,20 +117,20 @@ def simulate_study(
     planted = rng.random((PLANTED_GENES, n_people)) < rng.uniform(0.2, 0.6, (PLANTED_GENES, 1))
     strains = np.vstack([_diverged(rng, pool, genome), planted])
 
+    # People who change strains do so at one point, and take another person's.
+    visit = np.arange(n) - np.searchsorted(person, person)
+    changes = (rng.random(n_people) < messy.replaced_share) & (messy.visits > 1)
+    is_later = visit > (rng.random(n_people) * (np.bincount(person) - 1))[person]
+    carried = np.where(changes[person] & is_later, rng.permutation(n_people)[person], person)
+
     of_lineage = effects.weak_lineages * rng.standard_normal(genomes.lineage.max() + 1)
     lineage_effect = (effects.strong_lineage * clade + of_lineage[genomes.lineage])[genome]
     age = rng.integers(25, 85, n_people)
-    log_odds = lineage_effect + 0.02 * age + rng.normal(0, messy.case_mix, messy.n_studies)[study]
-    log_odds += effects.gene * rng.choice([-1, 1], PLANTED_GENES) @ planted
-    shift = optimize.brentq(
-        lambda s: special.expit(log_odds + s).mean() - messy.case_share, -40, 40
-    )
-    liability = (log_odds + shift + rng.logistic(size=n_people))[person]
-    y = 1 * (liability > 0) if messy.is_binary else (liability + rng.normal(0, 0.4, n)).round(3)
+    of_strain = lineage_effect + effects.gene * rng.choice([-1, 1], PLANTED_GENES) @ planted
+    of_person = 0.02 * age + rng.normal(0, messy.case_mix, messy.n_studies)[study]
+    cause = person if messy.course == STEADY else carried
+    y, liability = _outcome(rng, of_person[person] + of_strain[cause], person, messy)
 
-    # A fifth of the people with several samples change strains along the way.
-    replaced = (rng.random(n_people) < 0.2)[person] & (rng.random(n) < 0.5) & (messy.visits > 1)
-    carried = np.where(replaced, rng.integers(n_people, size=n), person)
     library = rng.lognormal(0, 0.4, n) * rng.lognormal(0, 0.3, messy.n_studies)[study[person]]
     library *= messy.library_ratio ** ((liability > 0) - 0.5)
     is_shallow, is_mixed = rng.random((2, n)) < [[messy.shallow_share], [messy.mixed_share]]
@@ -146,13 +151,34 @@ def simulate_study(
         "bmi": rng.normal(26, 4, n_people).round(1)[person],
         "plate": rng.integers(1, 6, n),
     }
-    truth = {"reads": reads, "is_mixed": is_mixed, "lineage_effect": lineage_effect[person]}
+    truth = {"reads": reads, "is_mixed": is_mixed, "lineage_effect": lineage_effect[cause]}
     return MessyStudy(
         pd.DataFrame(in_unit(rpk, library, messy.unit), [f"{g}|{SPECIES}" for g in genes], ids),
         pd.DataFrame(columns, ids),
         _sample_tree(rng, genomes.tree, genome[carried], list(ids), messy.long_branches),
         pd.DataFrame(truth, ids),
     )
+
+
+def _outcome(
+    rng: np.random.Generator, log_odds: np.ndarray, person: np.ndarray, messy: Nuisances
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's outcome, and the liability behind it, which is over 0 in a case."""
+    n, n_people = len(person), person[-1] + 1
+    noise = rng.logistic(size=n_people)[person]
+    if messy.course != STEADY:  # a flare tends to last until the next visit
+        fresh = (rng.random(n) < 0.6) | (np.diff(person, prepend=-1) > 0) | (messy.course == PAIRED)
+        noise = noise * rng.uniform(0, 1.5) + rng.logistic(size=n)[np.cumsum(fresh) - 1]
+    liability = log_odds + noise
+    liability -= np.quantile(liability, 1 - messy.case_share)
+    if not messy.is_binary:
+        return (liability + rng.normal(0, 0.4, n)).round(3), liability
+    if messy.course == PAIRED:  # which of the two is the case follows the conditional logit
+        gap = log_odds[::2] - log_odds[1::2] + rng.logistic(size=n_people)
+        liability = np.column_stack([gap, -gap]).ravel()
+    shares = np.arange(1, messy.n_levels - 1) / (messy.n_levels - 1)
+    above = np.quantile(liability[liability > 0], shares)
+    return np.searchsorted([0, *above], liability), liability
 
 
 def _draw_genomes(

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from q2_strain.stats.genes.mixed_model import NullModel, score_genes
+from q2_strain.stats.multiple_testing import z_of
 
 LEAST_EVIDENCE = 0.05  # the p-value under which a column is taken to go with the outcome
 LINK_P_VALUE = 0.01
-LEFT_P_VALUE = 0.02  # over which no evidence is left
+# The z under which no evidence is left. A measurement, unlike a study or a batch, may well be a
+# second effect of the strains, so it must leave less.
+LEFT_BY_LEVELS, LEFT_BY_A_MEASUREMENT = 2.3, 1.64
 # A column that accounts for more of the outcome than this is the outcome under another name.
 MOST_EXPLAINED = 0.9
 
@@ -19,23 +22,22 @@ class Suspect:
     """A column that goes with the outcome, beside the model's own terms."""
 
     terms: np.ndarray  # (samples, k), centred
+    in_rows: np.ndarray  # (rows, k): the same, in the independent rows of the fit
     p_value: float
     # What it predicts of the outcome, less all that the outcome and the model's terms predict of
     # that. A confounder's goes with the genes. That of a mere symptom of the outcome does not.
     link: np.ndarray  # (samples,) of length 1
 
-
-def linear_null(x: np.ndarray, y: np.ndarray) -> NullModel:
-    """Least squares of y on x (samples × terms, of full rank), with no lineage term."""
-    basis = np.linalg.qr(x)[0]
-    residual = y - basis @ (basis.T @ y)
-    scale = residual @ residual / (len(y) - x.shape[1])
-    return NullModel(np.ones(len(y)), basis.T, residual / scale, scale, None, 0, 0.0)
+    @property
+    def most_z_left(self) -> float:
+        is_measurement = self.terms.shape[1] == 1 and len(np.unique(self.terms)) > 3
+        return LEFT_BY_A_MEASUREMENT if is_measurement else LEFT_BY_LEVELS
 
 
-def as_suspect(plain: NullModel, terms: np.ndarray) -> Suspect | None:
+def as_suspect(plain: NullModel, terms: np.ndarray, whiten: sparse.csr_array) -> Suspect | None:
     """None if these terms (samples × k) do not go with the outcome, or if they decide it."""
-    rest = terms - plain.whitened.T @ (plain.whitened @ terms)
+    rest = whiten @ terms
+    rest -= plain.whitened.T @ (plain.whitened @ rest)
     values, vectors = np.linalg.eigh(rest.T @ rest)
     kept = values > 1e-9 * np.einsum("ij,ij->", terms, terms)
     k, left = int(kept.sum()), len(rest) - len(plain.whitened) - int(kept.sum())
@@ -48,7 +50,7 @@ def as_suspect(plain: NullModel, terms: np.ndarray) -> Suspect | None:
     if p_value > LEAST_EVIDENCE or explained > MOST_EXPLAINED:
         return None
     link = fitted - explained * residual
-    return Suspect(terms, p_value, link / np.linalg.norm(link))
+    return Suspect(terms, whiten @ terms, p_value, link / np.linalg.norm(link))
 
 
 def confounds(suspect: Suspect, plain: NullModel, genes: np.ndarray) -> bool:
@@ -59,15 +61,18 @@ def confounds(suspect: Suspect, plain: NullModel, genes: np.ndarray) -> bool:
     """
     residual = plain.residual / np.linalg.norm(plain.residual)
     with_outcome = genes @ residual
-    spanned = genes @ plain.whitened.T
-    left = np.einsum("ij,ij->i", genes, genes) - np.einsum("ij,ij->i", spanned, spanned)
-    spread = np.sqrt(np.maximum(left - with_outcome**2, 1e-9) / (len(residual) - spanned.shape[1]))
-    z = np.sign(with_outcome) * (genes @ suspect.link) / spread
+    known = np.vstack([plain.whitened, residual])
+    squares = (genes - genes @ known.T @ known) ** 2
+    # The larger variance: as if all rows were alike, or by those in which the link is strong.
+    variance = np.maximum(squares.mean(axis=1), squares @ suspect.link**2)
+    variance = np.maximum(variance, 1e-12) * len(residual) / (len(residual) - len(known))
+    z = np.sign(with_outcome) * (genes @ suspect.link) / np.sqrt(variance)
     if len(genes) * special.ndtr(-z.max()) >= LINK_P_VALUE:
         return False
     closest = genes[[z.argmax()]]
-    before = score_genes(plain, closest)
-    return bool(adjusted_p_values(plain, suspect.terms, closest, before)[0] > LEFT_P_VALUE)
+    before = score_genes(plain, closest, centre=False)
+    after = adjusted_p_values(plain, suspect.in_rows, closest, before)[0]
+    return bool(after > 2 * special.ndtr(-suspect.most_z_left))
 
 
 def adjusted_p_values(
@@ -88,5 +93,5 @@ def adjusted_p_values(
     spread = np.sqrt(np.where(left > 1e-9 * variance, left * unexplained, np.inf))
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = (score - cross @ (inverse @ terms_score)) / spread / (score / np.sqrt(variance))
-    z = -special.ndtri(np.maximum(p_values, 1e-300) / 2) * np.nan_to_num(ratio, posinf=1, neginf=1)
+    z = z_of(p_values) * np.nan_to_num(ratio, posinf=1, neginf=1)
     return 2 * special.ndtr(-np.maximum(z, 0))

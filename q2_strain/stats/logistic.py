@@ -47,13 +47,24 @@ def fit_logistic(x: np.ndarray, y: np.ndarray, *, firth: bool = False) -> Logist
         value = maximise_firth(xt, y, beta, len(xt), work, information)
         converged = not np.isnan(value)
     else:
-        converged = maximise(xt, y, beta, 0, work, information)
+        converged = maximise(xt, y, beta, 0, work, information, 0.0)
         residuals_and_weights(xt, y, beta, work)
         value = log_likelihood(work[0])
     covariance = np.linalg.pinv(np.tril(information) + np.tril(information, -1).T, hermitian=True)
     return LogisticFit(
         to_original @ beta, to_original @ covariance @ to_original.T, value, converged
     )
+
+
+def fitted_probabilities(
+    x: np.ndarray, y: np.ndarray, offset: np.ndarray, precision: float
+) -> np.ndarray:
+    """Under a normal prior of this precision on each coefficient, so x may be of any rank."""
+    xt, y = np.ascontiguousarray(np.vstack([x.T, offset])), np.array(y, dtype=float)
+    beta, work = np.append(np.zeros(x.shape[1]), 1.0), workspace(xt)
+    maximise(xt, y, beta, 0, work, np.zeros((x.shape[1], x.shape[1])), precision)
+    residuals_and_weights(xt, y, beta, work)
+    return y - work[0]
 
 
 def orthogonalise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,20 +90,25 @@ def maximise(
     known: int,
     work: np.ndarray,
     information: np.ndarray,
+    precision: float,
 ) -> bool:
     """Move `beta` to the maximum likelihood, and leave its information in the lower triangle.
 
     The first `known` rows of `information` come filled at the start. They change little, so
-    if many, they are only renewed near the end, or if convergence is slow.
+    if many, they are only renewed near the end, or if convergence is slow. Terms past the size of
+    `information` are held still, and the others have a normal prior of this `precision`.
     """
-    terms = len(beta)
+    terms = len(information)
     step, factor = np.empty(terms), np.empty((terms, terms))
     size = 1.0
     for iteration in range(MOST_STEPS):
         exact = known < FEWEST_WORTH_KEEPING or size < 40 * TOLERANCE or iteration > 4
         residuals_and_weights(xt, y, beta, work)
-        weighted_cross(xt, work[1], information, work[2], 0 if exact else known)
+        weighted_cross(xt[:terms], work[1], information, work[2], 0 if exact else known)
         products(xt, work[0], terms, step)
+        for j in range(terms):
+            information[j, j] += precision
+            step[j] -= precision * beta[j]
         if not cholesky(information, factor, terms):
             if exact:
                 return False

@@ -1,7 +1,8 @@
 """Posterior draws, as both engines return them, and their one summary."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,15 @@ MAX_RHAT = 1.01
 MIN_ESS = 400
 # Parameters are summarised in blocks of about this many draws, which stay in the cache.
 _BLOCK_DRAWS = 64_000
+
+
+class _Judged(Protocol):
+    @property
+    def converged(self) -> bool: ...
+
+
+Plan = TypeVar("Plan")
+Fitted = TypeVar("Fitted", bound=_Judged)
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,15 @@ class Convergence:
     @property
     def converged(self) -> bool:
         return self.rhat < MAX_RHAT and self.ess > MIN_ESS
+
+
+def until_converged(
+    attempt: Callable[[Plan], Fitted], plan: Plan, longer: Callable[[Plan, Fitted], Plan | None]
+) -> Fitted:
+    """Fit under ever longer plans, until a fit has converged or there is no longer plan."""
+    while not (fit := attempt(plan)).converged and (following := longer(plan, fit)) is not None:
+        plan = following
+    return fit
 
 
 def interval_quantiles(mass: float) -> tuple[float, float]:

@@ -52,7 +52,7 @@ def match_samples(
         )
     unmatched = {
         f"in {source} but not in the metadata": len(data_only),
-        f"in the metadata but not in {source}": len(metadata_only),
+        lacking_from(source): len(metadata_only),
     }
     return SampleMatch(
         ids=np.array(shared, dtype=object),
@@ -64,6 +64,11 @@ def match_samples(
             if count
         ],
     )
+
+
+def lacking_from(source: str) -> str:
+    """The reason given for samples that only the metadata has."""
+    return f"in the metadata but not in {source}"
 
 
 def trim_ids(ids: Texts, trim_pattern: str | None, source: str) -> dict[str, int]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from q2_strain.study.analysis import Analysis, is_id_like
+from q2_strain.study.analysis import SUBJECTS, Analysis
+from q2_strain.study.checks import is_id_like
 from q2_strain.study.columns import as_levels, commonest, is_numeric, read_column
 
 MOST_CODES = 30
@@ -19,28 +20,29 @@ _STRAIN_TYPING = re.compile(
 )
 
 
-def readable_columns(analysis: Analysis) -> Iterator[pd.Series]:
-    """Each unused column that varies in the study's samples, as numbers or as levels."""
-    for name in sorted(analysis.unused):
+def readable_columns(unused: pd.DataFrame, ids: pd.Index) -> Iterator[pd.Series]:
+    """Each unused column that varies in these samples, as numbers or as levels."""
+    for name in sorted(unused):
         words = re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
         if _STRAIN_TYPING.search(words):
             continue
         try:
-            column = read_column(analysis.unused, name)
+            column = read_column(unused, name)
         except ValueError:  # the user did not ask for it, so it must not stop the run
-            column = analysis.unused[name].astype(object)
-        column = column.reindex(analysis.y.index)
+            column = unused[name].astype(object)
+        column = column.reindex(ids)
         if column.nunique() > 1:
             yield column
 
 
 def possible_confounders(analysis: Analysis) -> list[pd.Series]:
     """By sample, or by subject. Whole numbers may be codes, so they are tried as levels too."""
-    unused = list(readable_columns(analysis))
+    unused = list(readable_columns(analysis.unused, analysis.y.index))
     numbers = [c for c in [*unused, *(c for _, c in analysis.covariates.items())] if is_numeric(c)]
     coded = [as_levels(c) for c in numbers if 2 < c.nunique() <= MOST_CODES and not any(c % 1 > 0)]
     columns = [*unused, *coded]
-    if (subject := analysis.subject) is not None:
+    if analysis.layout == SUBJECTS:
+        subject = analysis.subject
         columns = [
             c.groupby(subject).mean() if is_numeric(c) else commonest(c, subject) for c in columns
         ]

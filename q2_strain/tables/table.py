@@ -149,7 +149,8 @@ class Table:
     def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         genes, names = self.feature_ids[rows], np.full(len(rows), "", dtype=object)
         if self.strata.stratified:
-            genes, names = np.array([gene_and_name(id_) for id_ in genes], dtype=object).T
+            genes, names = np.empty((2, len(rows)), dtype=object)
+            genes[:], names[:] = zip(*map(gene_and_name, self.feature_ids[rows]), strict=True)
         if self._descriptions is not None:
             names = np.where(names == "", self._descriptions[rows], names)
         return genes, names

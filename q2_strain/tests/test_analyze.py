@@ -14,6 +14,7 @@ import qiime2
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.partitions import assign_species
+from q2_strain.reports.pglmm import warnings
 from q2_strain.simulate import genes as simulate
 from q2_strain.tests.artifacts import run_of, tables_of
 from q2_strain.tests.conftest import CHECKOUT
@@ -66,7 +67,7 @@ def test_it_names_what_was_planted(whole):
     assert set(simulate.PLANTED.values()) <= set(genes["name"][genes["call"] == "gene"])
     species = whole.fit.view(pd.DataFrame).set_index("species")
     assert list(species.index[species["verdict"] == "clear"]) == [simulate.CLADE_SPECIES]
-    assert species["n_high_pareto_k"].sum() == 0
+    assert not species["explained_by"].any() and not warnings(whole.fit.view(ResultFolder))
     assert "too few well-covered samples" in species.loc[simulate.RARE_SPECIES, "reason"]
 
 

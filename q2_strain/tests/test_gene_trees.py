@@ -76,8 +76,10 @@ def test_recovers_the_clades_and_stores_depths(strain, cohort, tmp_path):
     trees.validate()
     folder = exported(trees, tmp_path)
     entry = folder.read(simulate.CLADE_SPECIES)
-    clades = cohort.metadata["clade"][list(entry.tree.names)]
-    assert {frozenset(tips.index) for _, tips in clades.groupby(clades)} <= splits(entry.tree)
+    deep = entry.tree.pruned(entry.depths.query("core_share > 0.9").index)
+    clades = cohort.metadata["clade"][list(deep.names)]
+    assert len(clades) > 140
+    assert {frozenset(tips.index) for _, tips in clades.groupby(clades)} <= splits(deep)
 
     calls = strain.call_coverage(table).coverage.view(pd.DataFrame)
     calls = calls[(calls["species"] == entry.species) & calls["well_covered"]]
@@ -111,7 +113,7 @@ def test_depth_never_vanishes_unasked(strain, cohort, tmp_path):
 
 def test_no_tree_is_an_error_of_the_action_and_a_value_of_the_model(strain, tmp_path, monkeypatch):
     samples = list("abcdef")
-    clonal = presence_artifact(np.ones((5, 6)), samples)
+    clonal = presence_artifact(np.repeat([[1], [1], [0]], 6, axis=1), samples)
     with pytest.raises(ValueError, match="no gene passes the prevalence filter"):
         strain.gene_trees(clonal)
     clonal.export_data(tmp_path / "table")

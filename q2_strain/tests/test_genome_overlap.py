@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from q2_strain.reports.genome_overlap import MOST_GENOMES
+from q2_strain.models.genes.overlap import MOST_GENOMES
 from q2_strain.simulate.genes import CLADE_SPECIES, GENE_SPECIES, simulate_cohort, simulate_strains
 from q2_strain.simulate.reference_genomes import N_OF_THE_OTHER_SPECIES, simulate_references
 from q2_strain.stats.genes.overlap import genome_overlap

@@ -10,14 +10,13 @@ import skbio
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.pglmm import units
-from q2_strain.models.pglmm.run import across_species, fit_lineages
-from q2_strain.models.pglmm.settings import Settings
+from q2_strain.models.pglmm.run import across_species
 from q2_strain.simulate import lineages as simulate
 from q2_strain.tests.browser import open_report
+from q2_strain.tests.lineage_fits import fit_trees as fit
 from q2_strain.tests.lineages import tip_distances
 from q2_strain.trees.folder import SpeciesTree, write_tree_folder
 from q2_strain.trees.newick import format_newick, parse_newick
-from q2_strain.trees.phylogenies import Phylogenies
 from q2_strain.trees.tree import Tree
 
 
@@ -44,12 +43,6 @@ def small():
     columns = {"y": y, "ill": 1.0 * (y > 1.5), "x": rng.normal(size=60)}
     columns["site"] = rng.choice(["a", "b", "c"], 60)
     return tree, pd.DataFrame(columns, pd.Index(tree.names, name="id"))
-
-
-def fit(trees, metadata, outcome="y", threads=1, **settings):
-    trees = trees if isinstance(trees, dict) else {"one": trees}
-    source = Phylogenies({name: lambda n=name: SpeciesTree(n, trees[n]) for name in trees})
-    return fit_lineages(source, metadata, Settings(outcome, **settings), threads)
 
 
 def row_of(*args, **settings):

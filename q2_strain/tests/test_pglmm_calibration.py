@@ -8,7 +8,7 @@ from q2_strain.simulate import lineages as simulate
 from q2_strain.stats.pglmm.engines import NativeEngine, Plan
 from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
-from q2_strain.tests.lineages import correlation_of, omega
+from q2_strain.tests.lineages import correlation_of, omega, ordinal_ranks
 from q2_strain.trees.newick import parse_newick
 
 
@@ -24,6 +24,11 @@ def test_the_truth_ranks_uniformly_among_the_draws(is_binary):
         draws = {"sigma_phylo": ratio * resid, "sigma_resid": resid, "sigma_group": group}
         draws |= {"intercept": intercept, "coefficient": slope}
         ranks.append([(draws[name] < value).mean() for name, value in truth.items()])
+    assert stats.kstest(ranks, "uniform").pvalue.min() > 0.002
+
+
+def test_the_ordinal_models_truth_ranks_uniformly_among_the_draws():
+    ranks = [ordinal_ranks(30, np.random.default_rng([8, seed])) for seed in range(200)]
     assert stats.kstest(ranks, "uniform").pvalue.min() > 0.002
 
 

@@ -11,7 +11,7 @@ from q2_strain.stan.pglmm import StanEngine
 from q2_strain.stats.pglmm.engines import NativeEngine
 from q2_strain.stats.pglmm.fit import Sampling, compare, fit_model
 from q2_strain.stats.pglmm.problem import Priors, Problem
-from q2_strain.tests.lineages import NO_CLADES, awkward_tree, correlation_of, omega
+from q2_strain.tests.lineages import NO_CLADES, awkward_tree, correlation_of, omega, ordinal_problem
 
 
 def log_likelihoods_under_the_prior(problem, tree, rng, size=400_000):
@@ -91,8 +91,18 @@ def test_stan_agrees_with_the_native_engine(is_binary, dense):
     priors = Priors(phylo_scale=0.8, ratio_rate=2)
     offset = rng.normal(0, 0.2, n)
     problem = Problem.standardized(y > 0 if is_binary else y, is_binary, priors, x, offset, group)
+    assert_engines_agree(problem, correlation_of(tree, dense), rng)
+
+
+@pytest.mark.stan
+def test_stan_agrees_on_ordered_levels():
+    rng = np.random.default_rng(9)
+    assert_engines_agree(*ordinal_problem(50, rng)[:2], rng)
+
+
+def assert_engines_agree(problem, correlation, rng):
     native, stan = (
-        compare(problem, correlation_of(tree, dense), NO_CLADES, Sampling(engine=engine), rng)
+        compare(problem, correlation, NO_CLADES, Sampling(engine=engine), rng)
         for engine in (NativeEngine, StanEngine)
     )
     for ours, theirs in ((native.pglmm, stan.pglmm), (native.base, stan.base)):

@@ -8,6 +8,7 @@ import qiime2
 from q2_strain.study.analysis import build_analysis
 from q2_strain.study.design import build_design
 from q2_strain.study.matching import match_samples
+from q2_strain.study.outcomes.reading import Coding
 
 N = 24
 AGES = [str(20 + 7 * i % 31) for i in range(N)]
@@ -22,7 +23,8 @@ def study_of(tmp_path):
         frame = pd.DataFrame({name: np.resize(cells, N) for name, cells in columns.items()})
         frame.rename("s{:02}".format).to_csv(tmp_path / "m.tsv", sep="\t", index_label="id")
         metadata = qiime2.Metadata.load(str(tmp_path / "m.tsv")).to_dataframe()
-        return build_analysis(metadata, outcome, **options)
+        coding = Coding(*(options.pop(name, None) for name in ("case", "control", "levels")))
+        return build_analysis(metadata, outcome, coding, **options)
 
     return build
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from q2_strain.data.results import read_tsv, write_tsv
+from q2_strain.data.results import read_known_columns, read_tsv, write_tsv
 from q2_strain.runtime.full_disk import explain_full_disk
 from q2_strain.study.depth import DEPTH_COLUMNS
 from q2_strain.trees.choice import choose_trees
@@ -60,10 +60,8 @@ class TreeFolder:
     def _depths(self) -> dict[str, pd.DataFrame]:
         if not (path := self.path / DEPTH_FILE).exists():
             return {}
-        with path.open(encoding="utf-8") as file:
-            stored = file.readline().split()
-        kinds = {name: "float64" if name in DEPTH_COLUMNS else "string" for name in stored}
-        table = read_tsv(path, kinds).reindex(columns=_DEPTH_COLUMNS).set_index("sample_id")
+        kinds = {name: "float64" if name in DEPTH_COLUMNS else "string" for name in _DEPTH_COLUMNS}
+        table = read_known_columns(path, kinds).reindex(columns=list(kinds)).set_index("sample_id")
         return {str(species): rows[DEPTH_COLUMNS] for species, rows in table.groupby("species")}
 
     def _read_table(self, name: str, columns: list[str]) -> pd.DataFrame:

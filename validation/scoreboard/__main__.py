@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import record
-from validation.scoreboard.trials import KINDS, run_trial
+from validation.scoreboard import designs, trials
 
 # The defaults were chosen on seeds below this.
 FIRST_SEED = 10_000
 STUDIES = {"null": 360, "genes": 180, "lineage": 120, "unnamed study": 60, "repeats": 120}
+STUDIES |= {"design null": 320, "design genes": 240}
 RANGES = [
     *("n_samples", "case_share", "library_ratio", "reads", "shallow_share", "length_spread"),
     *("overdispersion", "genome_gain", "mixed_share", "n_studies", "case_mix", "geography"),
@@ -98,24 +99,60 @@ def summarise(rows: pd.DataFrame) -> None:
     report("single strains marked as mixtures", rows, mean("others_marked"))
 
 
+def summarise_designs(rows: pd.DataFrame) -> None:
+    record("designs: too small to fit", 100 * (rows["refused"] != "").mean(), "%")
+    of = dict(iter(rows[rows["refused"] == ""].groupby("kind")))
+    if (null := of.get("design null")) is not None:
+        report("designs, null: any gene hit", null, share("hits"), at_most=7, worst_at_most=15)
+        report("designs, null: clear verdict", null, share("clear"), at_most=2, worst_at_most=15)
+        record(
+            "designs, null: score test p < 0.05", 100 * mean("score_test")(null), "%", at_most=6.5
+        )
+        for test in null.filter(regex="< 0.05|excludes 0"):
+            by_design = null.groupby("design")[test].mean()
+            record(f"designs, null: {test}", 100 * null[test].mean(), "%", at_most=6.5)
+            record(f"… at worst: {by_design.idxmax()}", 100 * by_design.max(), "%", at_most=6.5)
+    if (genes := of.get("design genes")) is None:
+        return
+    false_share = genes["false_hits"] / genes["hits"].clip(lower=1)
+    record(
+        "designs, genes: false share of a study's hits", 100 * false_share.mean(), "%", at_most=7
+    )
+    for design, part in genes.groupby("design"):
+        power = 100 * part.filter(like="power").mean().dropna()
+        rivals = power.filter(regex="one_sample|cut_[01]")
+        least = rivals.max() if len(rivals) else None
+        record(f"{design}: power at p < 0.01", power["power"], "%", at_least=least)
+        for rival, value in power.drop("power").items():
+            record(f"… {rival.replace('_', ' ')}", value, "%")
+        if design == "paired":
+            share_of = 100 * power["power"] / power["power_of_clogit"]
+            record("… share of clogit's power", share_of, "%", at_least=90)
+            over = part["over_clogit"].median()
+            record("… estimate over clogit's, median", over, at_least=0.9, at_most=1.1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--kinds", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--scale", type=float, default=1.0, help="of the number of studies")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--rows", help="a file for each study's row")
     chosen = parser.parse_args()
     tasks = [
-        (kind, chosen.first_seed + number)
+        ((designs if kind in designs.KINDS else trials).run_trial, kind, chosen.first_seed + number)
         for kind in chosen.kinds
         for number in range(round(chosen.scale * STUDIES[kind]))
     ]
     with ProcessPoolExecutor(chosen.workers, get_context("spawn")) as pool:
-        rows = pd.DataFrame(pool.map(run_trial, *zip(*tasks, strict=True)))
+        rows = pd.DataFrame([task.result() for task in [pool.submit(*task) for task in tasks]])
     if chosen.rows:
         rows.to_csv(chosen.rows, sep="\t", index=False)
-    summarise(rows)
+    is_design = rows["kind"].isin(designs.KINDS)
+    for part, summary in ((rows[~is_design], summarise), (rows[is_design], summarise_designs)):
+        if len(part):
+            summary(part)
 
 
 if __name__ == "__main__":

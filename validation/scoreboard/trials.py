@@ -63,7 +63,7 @@ def run_trial(kind: str, seed: int) -> dict:
     except ValueError as error:
         return row | {"refused": str(error), "refused_repeats": "`independent`" in str(error)}
     row |= {"refused": "", "refused_repeats": False}
-    row |= _gene_claims(effects) | _lineage_claims(fit.view(pd.DataFrame).iloc[0])
+    row |= gene_claims(effects) | lineage_claims(fit.view(pd.DataFrame).iloc[0])
     if kind == "genes":
         row["oracle_found"] = oracle.share_of_genes_found(study, has_group)
     if kind == "lineage":
@@ -81,7 +81,7 @@ def _coverage_claims(calls: pd.DataFrame, truth: pd.DataFrame) -> dict:
     }
 
 
-def _gene_claims(effects: qiime2.Artifact) -> dict:
+def gene_claims(effects: qiime2.Artifact) -> dict:
     try:
         genes = effects.view(pd.DataFrame)
     except ValueError:  # the species was skipped
@@ -99,7 +99,7 @@ def _gene_claims(effects: qiime2.Artifact) -> dict:
     }
 
 
-def _lineage_claims(species: pd.Series) -> dict:
+def lineage_claims(species: pd.Series) -> dict:
     clear = species.get("verdict") == "clear"
     return {
         "clear": clear,

@@ -7,9 +7,10 @@ adjusted for, of the genes that might be hits, in the species where it goes with
 import numpy as np
 import pandas as pd
 
-from q2_strain.models.confounders import Confounders
+from q2_strain.models.class_sizes import has_both_classes
+from q2_strain.models.confounders import Confounders, linear_fit
 from q2_strain.models.genes.source import GeneData
-from q2_strain.stats.confounding import adjusted_p_values, confounds, linear_null
+from q2_strain.stats.confounding import adjusted_p_values, confounds
 from q2_strain.stats.genes.mixed_model import NullModel, score_genes
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 
@@ -18,31 +19,35 @@ def try_confounders(
     confounders: Confounders,
     data: GeneData,
     p_values: dict[str, np.ndarray],
-    lineage: NullModel | None,
+    lineage: list[NullModel],
     alpha: float,
 ) -> dict[str, pd.DataFrame]:
     """One species' rows of confounders.tsv, if it has any."""
     rows = np.flatnonzero(np.fmin(*p_values.values()) < alpha)
     if not len(rows):
         return {}
-    plain = linear_null(data.design.x, data.y)
-    suspects = confounders.suspects(data.analysis.y.index, plain)
-    if not suspects:
+    found = []
+    for analysis in filter(has_both_classes, data.analysis.parts()):
+        own = data.analysis.y.index.get_indexer(analysis.y.index)
+        plain, whiten = linear_fit(analysis, data.design.x[own])
+        if plain is None or not (suspects := confounders.suspects(analysis, plain, whiten)):
+            continue
+        genes = data.predictor[np.ix_(rows, own)].astype(float)
+        genes = (genes - genes.mean(axis=1, keepdims=True)) @ whiten.T
+        # Only where one mixed model was fitted to these very rows can a term be added to it.
+        mixed = lineage[0] if len(lineage) == 1 and analysis.visits is None else plain
+        mixed = mixed if len(mixed.residual) == len(plain.residual) else plain
+        for name, suspect in suspects.items():
+            if confounds(suspect, plain, genes):
+                adjusted = {"feature_id": data.feature_ids[rows], "column": name}
+                for test, null in (("p_value", plain), ("p_lineage", mixed)):
+                    p = p_values[test][rows]
+                    after = adjusted_p_values(null, suspect.in_rows, genes, p)
+                    adjusted[test] = np.where(p < alpha, after, p)
+                found.append(pd.DataFrame(adjusted))
+    if not found:
         return {}
-    genes, found = data.predictor[rows].astype(float), []
-    genes -= genes.mean(axis=1, keepdims=True)
-    for name, suspect in suspects.items():
-        if confounds(suspect, plain, genes):
-            adjusted = {test: p[rows] for test, p in p_values.items()}
-            for test, null in (("p_value", plain), ("p_lineage", lineage)):
-                if null is not None:
-                    p = adjusted[test]
-                    adjusted[test] = np.where(
-                        p < alpha, adjusted_p_values(null, suspect.terms, genes, p), p
-                    )
-            labels = {"feature_id": data.feature_ids[rows], "column": name}
-            found.append(pd.DataFrame(labels | adjusted))
-    return {"confounders": pd.concat(found, ignore_index=True)} if found else {}
+    return {"confounders": pd.concat(found).groupby(["feature_id", "column"], as_index=False).max()}
 
 
 def explain_joint_hits(confounders: Confounders, data: GeneData, is_hit: np.ndarray) -> np.ndarray:
@@ -52,12 +57,15 @@ def explain_joint_hits(confounders: Confounders, data: GeneData, is_hit: np.ndar
     names, rows = np.full(len(is_hit), "", dtype=object), np.flatnonzero(is_hit)
     if not len(rows):
         return names
-    plain, genes = linear_null(data.design.x, data.y), data.predictor[rows].astype(float)
+    plain, whiten = linear_fit(data.analysis, data.design.x)
+    if plain is None:
+        return names
+    genes = data.predictor[rows].astype(float)
     before = score_genes(plain, genes)
     weakest = np.maximum(np.sqrt(before), 0.05 / len(is_hit))
-    for name, suspect in confounders.suspects(data.analysis.y.index, plain).items():
+    for name, suspect in confounders.suspects(data.analysis, plain, whiten).items():
         if confounds(suspect, plain, genes):
-            after = adjusted_p_values(plain, suspect.terms, genes, before)
+            after = adjusted_p_values(plain, suspect.in_rows, genes, before)
             names[rows[after > weakest]] = name
             weakest = np.maximum(weakest, after)
     return names

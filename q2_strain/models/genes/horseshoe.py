@@ -14,7 +14,7 @@ from q2_strain.data.results import Result
 from q2_strain.data.spool import Spool
 from q2_strain.models.confounders import Confounders
 from q2_strain.models.genes.confounders import explain_joint_hits
-from q2_strain.models.genes.source import GeneData, GeneSource
+from q2_strain.models.genes.source import GeneData, GeneQuestion, GeneSource
 from q2_strain.models.genes.tables import (
     find_patterns,
     gene_tables,
@@ -59,24 +59,32 @@ class Scaling:
 
 def gene_horseshoe(
     source: GeneSource,
+    question: GeneQuestion,
     options: Options,
     *,
     species: list[str] | None,
     threads: int,
     settings: dict[str, Any],
 ) -> Result:
+    if (subject := question.analysis.subject) is not None and question.analysis.visits:
+        raise ValueError(
+            f"The outcome {question.analysis.outcome.column!r} changes within a {subject.name!r}, "
+            "and the horseshoe needs one outcome a subject. Use gene-glm, which tests such change, "
+            "or choose one visit with `where`."
+        )
     if options.engine == "stan":
         require_cmdstan()
     work = {name: source.table.sizes[name] for name in source.table.select(species)}
-    spool, confounders = Spool(), Confounders(source.analysis)
+    spool, confounders = Spool(), Confounders(question.analysis)
 
     def fit(name: str) -> SpeciesFit:
         path = spool.path("draws", name, ".nc") if options.save_draws else None
-        return fit_species(source.load(name, threads), confounders, options, threads, path)
+        data = question.pose(source.load(name, threads), threads)
+        return fit_species(data, confounders, options, threads, path)
 
     tables = fit_each_species(work, fit, threads)
-    tables["metadata"] = metadata_table(source.analysis)
-    run = {"action": "gene-horseshoe", "settings": settings} | source.describe()
+    tables["metadata"] = metadata_table(question.analysis)
+    run = {"action": "gene-horseshoe", "settings": settings} | question.describe(source.table)
     return Result(tables, run, spool.attachments())
 
 
@@ -141,7 +149,7 @@ def _check_limits(data: GeneData, options: Options) -> None:
 
 def _standardise(data: GeneData, expected_nonzero: float) -> tuple[Regression, Scaling]:
     """Terms with two values count from one to the other, however they are coded."""
-    terms, y, binary = data.design.x[:, 1:], data.y, data.analysis.is_binary
+    terms, y, binary = data.design.x[:, 1:], data.y, data.analysis.outcome.is_binary
     spreads = [np.ptp(x) if len(np.unique(x)) == 2 else x.std(ddof=1) for x in terms.T]
     centre, spread = (0.0, 1.0) if binary else (y.mean(), y.std(ddof=1))
     scaling = Scaling(centre, spread, np.array(spreads))

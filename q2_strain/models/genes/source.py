@@ -10,15 +10,17 @@ from scipy import sparse
 
 from q2_strain.data.results import ResultFolder
 from q2_strain.models.class_sizes import require_both_classes
-from q2_strain.models.genes.coverage import Coverage
+from q2_strain.models.genes.coverage import Calls, Coverage
 from q2_strain.models.genes.table_checks import check_limits
 from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip
 from q2_strain.stats.genes.coverage import profile_samples
 from q2_strain.stats.genes.trees import gene_distances
 from q2_strain.stats.patterns import count_carriers
-from q2_strain.study.analysis import Analysis
+from q2_strain.study.analysis import SUBJECTS, Analysis
+from q2_strain.study.checks import decides
 from q2_strain.study.design import Design
+from q2_strain.study.matching import SampleMatch
 from q2_strain.tables.block import Block
 from q2_strain.tables.table import Table
 
@@ -28,7 +30,7 @@ FEWEST_SAMPLES_PER_TERM = 3
 
 @dataclass(frozen=True)
 class GeneData:
-    """Its units are samples, or subjects if the study names them."""
+    """Its units are samples, or subjects if each has one outcome."""
 
     species: str
     feature_ids: np.ndarray  # of the genes that pass the prevalence filter, sorted
@@ -52,63 +54,64 @@ class GeneData:
         return self.carriage if self.carriage.dtype == bool else self.carriage >= 0.5
 
 
-class GeneSource:
-    """Joins a table, its coverage and a study once, and then serves one species at a time."""
+@dataclass(frozen=True)
+class SpeciesGenes:
+    """A species as it is loaded, once, whatever is then asked of it."""
 
-    def __init__(
-        self,
+    block: Block
+    calls: Calls
+
+
+@dataclass(frozen=True)
+class GeneQuestion:
+    """An analysis, matched to a table's samples, and how its genes are to be chosen."""
+
+    analysis: Analysis
+    matched: SampleMatch
+    repeats: Repeats
+    rarest: int  # a gene must be present in more units than this, and absent in more
+    adjust_depth: bool
+    predictor: str
+
+    @classmethod
+    def of(
+        cls,
         table: Table,
-        coverage: ResultFolder | None,
         analysis: Analysis,
         *,
         trim_pattern: str | None,
         min_prevalence: float,
         adjust_depth: bool,
-        independent: bool = False,
+        independent: bool,
         predictor: str = "presence",
-    ) -> None:
-        check_limits(table)
-        self._coverage = Coverage(table, coverage, adjust_depth)
+    ) -> "GeneQuestion":
         if predictor != "presence" and table.is_binary:
             raise ValueError("This table holds only 0 and 1, so `predictor` must be presence.")
-        self.table = table
-        self.matched = analysis.match(table.sample_ids, trim_pattern, "the table")
-        self.analysis = analysis.subset(self.matched.ids)
-        self._repeats = Repeats.suspected(self.analysis, independent)
-        self._adjust_depth, self._predictor = adjust_depth, predictor
-        units = (
-            len(self.analysis.y)
-            if self.analysis.subject is None
-            else self.analysis.subject.nunique()
+        matched = analysis.match(table.sample_ids, trim_pattern, "the table")
+        analysis = analysis.subset(matched.ids).laid_out()
+        units = len(analysis.y)
+        if analysis.layout == SUBJECTS and analysis.subject is not None:
+            units = analysis.subject.nunique()
+        repeats, rarest = (
+            Repeats.suspected(analysis, independent),
+            rarest_count(min_prevalence, units),
         )
-        self._fewest = rarest_count(min_prevalence, units)
+        return cls(analysis, matched, repeats, rarest, adjust_depth, predictor)
 
-    def describe(self) -> dict[str, Any]:
-        """The `outcome`, `samples` and `dropped` entries of run.json."""
+    def describe(self, table: Table) -> dict[str, Any]:
+        """Its entries of run.json."""
         run = self.analysis.describe(self.matched)
-        return run | {"dropped": run["dropped"] + self.table.dropped_rows()}
+        return run | {"dropped": run["dropped"] + table.dropped_rows()}
 
-    def load(self, species: str, threads: int) -> GeneData:
+    def pose(self, species: SpeciesGenes, threads: int) -> GeneData:
         """Raises `Skip` if the species cannot be fitted."""
-        block = self.table.block(species, threads)
-        calls, columns = self._coverage.of(block, threads), self.matched.positions
-        covered, seen = calls.well_covered[columns], calls.n_genes[columns] > 0
-        summary: dict[str, Any] = {
-            "n_undetected": int((~seen).sum()),
-            "n_poorly_covered": int((seen & ~covered).sum()),
-            "n_mixed": int((covered & calls.mixed[columns]).sum()),
-        }
-        if self.analysis.subject is not None:
-            subject = pd.factorize(self.analysis.subject)[0]
-            enough = (2 * np.bincount(subject, covered) >= np.bincount(subject))[subject]
-            summary["n_in_poorly_covered_subjects"] = int((covered & ~enough).sum())
-            covered = covered & enough
-        unit = "samples" if self.analysis.subject is None else "subjects"
+        block, calls = species.block, species.calls
+        covered, summary = self._covered(calls)
+        unit = "subjects" if self.analysis.layout == SUBJECTS else "samples"
         _require_samples(int(covered.sum()), "well-covered samples", summary)
 
-        columns = columns[covered]
-        analysis, depths = self.analysis.subset(self.matched.ids[covered]), calls.depths(columns)
-        if self._adjust_depth and depths is not None:
+        columns, analysis = self.matched.positions[covered], self.analysis.take(covered)
+        if self.adjust_depth and (depths := calls.depths(columns)) is not None:
             analysis = analysis.with_depths(depths)
         analysis, mean_of, columns = _units(analysis, columns, unit, summary)
 
@@ -120,30 +123,57 @@ class GeneSource:
         _require_information(analysis, design, unit, summary)
 
         carriage = by_unit(block.presence(columns, threads))
-        kept = variable_genes(carriage, self._fewest, must_vary=self._predictor == "presence")
+        kept = variable_genes(carriage, self.rarest, must_vary=self.predictor == "presence")
         summary |= {"n_genes": len(kept), "n_genes_filtered": len(block.rows) - len(kept)}
         if not len(kept):
             raise Skip(f"no gene passes the prevalence filter in its {unit}", **summary)
         kept = kept[np.argsort(block.feature_ids[kept], kind="stable")]
         predictor = carriage = carriage[kept]
-        if self._predictor != "presence":
-            predictor = by_unit(_log_abundance(block, kept, columns, self._adjust_depth))
-        self._repeats.refuse_if_alike(analysis.y.index, partial(gene_distances, carriage))
-        labels = (block.feature_ids[kept], block.genes[kept], block.names[kept])
-        genome_size = float(np.median(calls.n_genes[columns]))
-        depth, mixed = by_unit(calls.depth[columns]), by_unit(calls.mixed[columns]) > 0
+        if self.predictor != "presence":
+            predictor = by_unit(_log_abundance(block, kept, columns, self.adjust_depth))
+        self.repeats.refuse_if_alike(analysis.y.index, partial(gene_distances, carriage))
         return GeneData(
-            species,
-            *labels,
-            predictor,
-            carriage,
-            analysis,
-            design,
-            depth,
-            mixed,
-            genome_size,
-            summary,
+            block.species,
+            block.feature_ids[kept],
+            block.genes[kept],
+            block.names[kept],
+            predictor=predictor,
+            carriage=carriage,
+            analysis=analysis,
+            design=design,
+            depth=by_unit(calls.depth[columns]),
+            mixed=by_unit(calls.mixed[columns]) > 0,
+            genome_size=float(np.median(calls.n_genes[columns])),
+            summary=summary,
         )
+
+    def _covered(self, calls: Calls) -> tuple[np.ndarray, dict[str, Any]]:
+        """Which of the analysis' samples to use, and the counts of the others."""
+        columns = self.matched.positions
+        covered, seen = calls.well_covered[columns], calls.n_genes[columns] > 0
+        summary = {
+            "n_undetected": int((~seen).sum()),
+            "n_poorly_covered": int((seen & ~covered).sum()),
+            "n_mixed": int((covered & calls.mixed[columns]).sum()),
+        }
+        if self.analysis.layout == SUBJECTS:
+            subject = pd.factorize(self.analysis.subject)[0]
+            enough = (2 * np.bincount(subject, covered) >= np.bincount(subject))[subject]
+            summary["n_in_poorly_covered_subjects"] = int((covered & ~enough).sum())
+            covered = covered & enough
+        return covered, summary
+
+
+class GeneSource:
+    """A table and its coverage, which serve one species at a time."""
+
+    def __init__(self, table: Table, coverage: ResultFolder | None, needs_depth: bool) -> None:
+        check_limits(table)
+        self.table, self._coverage = table, Coverage(table, coverage, needs_depth)
+
+    def load(self, species: str, threads: int) -> SpeciesGenes:
+        block = self.table.block(species, threads)
+        return SpeciesGenes(block, self._coverage.of(block, threads))
 
 
 def rarest_count(min_prevalence: float, n_samples: int) -> int:
@@ -165,7 +195,7 @@ def _units(
     analysis: Analysis, columns: np.ndarray, unit: str, summary: dict[str, Any]
 ) -> tuple[Analysis, sparse.csr_array | None, np.ndarray]:
     """Merge subjects and leave out one-sided levels. The matrix averages samples into subjects."""
-    merged = analysis.subject is not None
+    merged = analysis.layout == SUBJECTS
     analysis, member = analysis.by_subject() if merged else (analysis, np.arange(len(columns)))
     if analysis.y.nunique() < 2:
         raise Skip(
@@ -194,16 +224,17 @@ def _require_information(
     analysis: Analysis, design: Design, unit: str, summary: dict[str, Any]
 ) -> None:
     n, y = len(analysis.y), analysis.y.to_numpy()
-    one_sided = " in levels with both cases and controls" * bool(summary["n_in_one_sided_levels"])
+    one_sided = " in levels with more than one outcome" * bool(summary["n_in_one_sided_levels"])
     _require_samples(n, f"well-covered {unit}{one_sided}", summary)
-    if analysis.is_binary:
+    if analysis.outcome.is_binary:
         summary["n_cases"] = int(y.sum())
-        require_both_classes(y, **summary)
+    require_both_classes(analysis, **summary)
+    if analysis.visits is not None:
+        summary["n_subjects"] = len(analysis.visits.counts)
+        summary["n_changing_subjects"] = len(analysis.visits.changing(y)[1].counts)
     if n < FEWEST_SAMPLES_PER_TERM * len(design.terms):
         raise Skip(f"too few {unit} ({n}) for {len(design.terms)} model terms", **summary)
-    centred = y - y.mean()
-    basis = np.linalg.qr(design.x)[0]
-    if np.linalg.norm(centred - basis @ (basis.T @ centred)) <= 1e-8 * np.linalg.norm(centred):
+    if decides(design.x, y):
         raise Skip(f"the covariates alone decide the outcome in its {unit}", **summary)
 
 

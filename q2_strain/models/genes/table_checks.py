@@ -13,8 +13,8 @@ def require_depth(table: Table) -> None:
     """A filtered table has lost its depths, and the depth term must not vanish unasked."""
     if table.is_binary and not never_had_depth(table):
         raise ValueError(
-            "This table holds only 0 and 1, so it has no depth to adjust for. Give the `coverage` "
-            "of the table that it came from, or turn `adjust_depth` off."
+            "This table holds only 0 and 1, so it has no depth to adjust for. Use the table that "
+            "it came from, give gene-glm that table's `coverage`, or turn `adjust_depth` off."
         )
 
 

@@ -4,8 +4,8 @@ genes: feature_id species gene name; the model's columns; call; n_present n_abse
     binary outcome cases_present cases_absent controls_present controls_absent; pattern (equal
     within a species for genes that the same samples carry); block_size (genes with r² > 0.7).
     `call` is gene, lineage, none, or unadjusted: a hit that had no lineage test.
-samples: species sample_id outcome depth mixed, in the order of `carriage`. With `subject`, its rows
-    and those of `metadata` are subjects.
+samples: species sample_id outcome depth mixed, in the order of `carriage`. Where each subject has
+    one outcome, its rows and those of `metadata` are subjects. Where it changes, it has `subject`.
 metadata: sample_id, then each covariate and the group.
 carriage: species feature_id carriage, for each species' top genes. One character a sample:
     0 absent, 1 present, or for a subject a to i: carried by one to nine tenths of its samples.
@@ -18,7 +18,7 @@ import pandas as pd
 
 from q2_strain.models.genes.source import GeneData
 from q2_strain.stats.patterns import block_sizes, count_carriers, distinct_rows
-from q2_strain.study.analysis import Analysis
+from q2_strain.study.analysis import SUBJECTS, Analysis
 
 MOST_GENES_DRAWN = 500
 TENTHS = np.frombuffer(b"0abcdefghi1", dtype=np.uint8)
@@ -54,7 +54,7 @@ def gene_tables(
     carriers, n = data.carriers, len(data.y)
     present = count_carriers(carriers)
     counts = {"n_present": present, "n_absent": n - present}
-    if data.analysis.is_binary:
+    if data.analysis.outcome.is_binary:
         cases = int(data.y.sum())
         in_cases = count_carriers(carriers, data.y == 1)
         counts |= {
@@ -73,22 +73,19 @@ def gene_tables(
     shares = data.carriage[top]
     tenths = np.where(shares > 1 - 1e-9, 10, np.clip(np.round(10 * shares), shares > 0, 9))
     text = [row.tobytes().decode() for row in TENTHS[tenths.astype(int)]]
+    samples = {"sample_id": data.analysis.y.index, "outcome": data.y}
+    samples |= {"depth": data.depth, "mixed": data.mixed}
+    if data.analysis.subject is not None:
+        samples["subject"] = data.analysis.subject.to_numpy()
     return {
         "genes": pd.DataFrame(labels | columns | counts | blocks),
-        "samples": pd.DataFrame(
-            {
-                "sample_id": data.analysis.y.index,
-                "outcome": data.y,
-                "depth": data.depth,
-                "mixed": data.mixed,
-            }
-        ),
+        "samples": pd.DataFrame(samples),
         "carriage": pd.DataFrame({"feature_id": data.feature_ids[top], "carriage": text}),
     }
 
 
 def metadata_table(analysis: Analysis) -> pd.DataFrame:
-    units = analysis if analysis.subject is None else analysis.by_subject()[0]
+    units = analysis.by_subject()[0] if analysis.layout == SUBJECTS else analysis
     # QIIME 2 reserves several spellings of the id column's name, but not this one.
     columns = units.fixed_effects.rename(columns={"sample_id": "sample_id (metadata)"})
     return columns.rename_axis("sample_id").reset_index()

@@ -1,15 +1,17 @@
 """A study of genomes: what is known of each, its quality, and its rate of false detections."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from q2_strain.stats.visits import Visits
 from q2_strain.study.columns import as_levels, find_level, is_numeric, read_column, read_levels
 from q2_strain.study.design import Design, build_design, count_terms
 from q2_strain.study.matching import SampleMatch, match_samples
 from q2_strain.study.missing_codes import refuse_missing_codes
+from q2_strain.study.rows import ByRow, counted, not_selected, with_lacking
 from q2_strain.wording import some
 
 # BUSCO results from moshpit name each MAG's sample in this column.
@@ -19,7 +21,7 @@ MOST_QUALITY_COLUMNS = 5
 
 
 @dataclass(frozen=True)
-class Genomes:
+class Genomes(ByRow):
     """Every frame has a row for each genome, and no missing value."""
 
     tested: pd.DataFrame  # the variable, then the columns tested with it
@@ -29,6 +31,8 @@ class Genomes:
     epsilon: pd.Series
     positions: pd.Series  # in the table
     reference: str | None  # None for a numeric variable
+    subject: pd.Series | None
+    unused: pd.DataFrame  # the metadata's other columns
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -52,9 +56,11 @@ class Genomes:
         )
         return high.map({False: "low", True: "high"})
 
-    def subset(self, kept: np.ndarray) -> "Genomes":
-        parts = ("tested", "covariates", "quality", "epsilon", "positions")
-        return replace(self, **{part: getattr(self, part)[kept] for part in parts})
+    @property
+    def visits(self) -> Visits | None:
+        if self.subject is None or self.subject.is_unique:
+            return None
+        return Visits(pd.factorize(self.subject, sort=True)[0])
 
     def design(self) -> Design:
         """The intercept, the covariates, and last the tested terms."""
@@ -126,6 +132,8 @@ def build_genomes(
     epsilon: float,
     epsilon_column: str | None,
     epsilon_percent: bool,
+    subject: str | None,
+    selected: Iterable[str] | None,
 ) -> tuple[Genomes, list[dict]]:
     """The matched genomes that have every value; and the others, for a result's `dropped`."""
     tested = list(dict.fromkeys([variable, *also_test]))
@@ -136,19 +144,18 @@ def build_genomes(
         raise ValueError("Give epsilon or epsilon_column, not both.")
 
     names = dict.fromkeys([*tested, *adjusters, *measures, *filter(None, [epsilon_column])])
-    matched = metadata.loc[found_ids.ids]
+    unselected = not_selected(pd.Index(found_ids.ids), selected)
+    matched = metadata.loc[found_ids.ids].drop(unselected.index)
     columns = pd.DataFrame({name: read_column(matched, name) for name in names})
     if reference is not None:
         columns[variable] = as_levels(columns[variable])
     for name in [*tested, *adjusters]:
         refuse_missing_codes(columns[name])
+    subjects = read_levels(matched, subject) if subject else None
+    unusable = with_lacking(unselected, [*(column for _, column in columns.items()), subjects])
+    columns = columns.drop(unusable.index, errors="ignore")
     dropped = [entry | {"what": "genomes"} for entry in found_ids.dropped]
-    for name in names:
-        if lacking := int(columns[name].isna().sum()):
-            dropped.append(
-                {"what": "genomes", "count": lacking, "reason": f"no value for {name!r}"}
-            )
-            columns = columns.dropna(subset=[name])
+    dropped += counted(unusable, "genomes")
     if columns.empty:
         raise ValueError(f"No genome has a value in each of the columns {some(names, 10)}.")
 
@@ -167,6 +174,8 @@ def build_genomes(
         epsilon=pd.Series(as_rates(rates.to_numpy(), epsilon_percent, source), columns.index),
         positions=pd.Series(found_ids.positions, index=found_ids.ids)[columns.index],
         reference=reference,
+        subject=None if subjects is None else subjects[columns.index],
+        unused=matched.loc[columns.index].drop(columns=[*names, subject], errors="ignore"),
     )
     _check_design(genomes)
     return genomes, dropped

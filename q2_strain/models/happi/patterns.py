@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from q2_strain.runtime.positions import chunks
 from q2_strain.stats.happi.fit import Fits, fit_genes, pose
 from q2_strain.stats.happi.probabilities import detection_probability
 from q2_strain.stats.happi.resampling import bootstrap_test, permutation_test
+from q2_strain.stats.happi.subjects import design_effects
+from q2_strain.stats.visits import Visits
 
 TESTED = "tested"
 UNBOUNDED = "no finite estimate"
@@ -37,6 +40,7 @@ class Hypothesis:
     design: np.ndarray
     tested: int
     quality: np.ndarray  # higher is better
+    visits: Visits | None = None  # whose each genome is, if some are of one subject
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,14 @@ def assess_patterns(
     )
     fits = fit_genes(problem, seen, threads)
     table = pd.DataFrame({"statistic": fits.statistic, "p_value": fits.p_value})
+    errors = fits.std_errors[:, tested]
+    if hypothesis.visits is not None:
+        sums = hypothesis.visits.sums
+        table["design_effect"] = ratio = design_effects(
+            problem, design, hypothesis.quality, seen, fits, sums
+        )
+        table["p_value"] = special.chdtrc(hypothesis.tested, fits.statistic / ratio)
+        errors = errors * np.sqrt(np.maximum(ratio, 1))[:, None]
     if method.test in RESAMPLING_TESTS:
         table["p_value"], table["resamples"] = RESAMPLING_TESTS[method.test](
             problem, seen, fits, method.resamples, seed, threads
@@ -86,9 +98,7 @@ def assess_patterns(
         TESTED,
     ).astype(object)
     shown = np.where(determined & ~void[:, None], 1, np.nan)
-    return PatternTests(
-        fits, table, fits.coefficients[:, tested] * shown, fits.std_errors[:, tested] * shown
-    )
+    return PatternTests(fits, table, fits.coefficients[:, tested] * shown, errors * shown)
 
 
 def _is_inverted(fits: Fits, basis: np.ndarray, epsilon: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from q2_strain.models.happi import tables
 from q2_strain.models.happi.genomes import Genomes
 from q2_strain.models.happi.pangenome import collapse
 from q2_strain.models.happi.patterns import Hypothesis, Method, PatternTests, assess_patterns
+from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
 from q2_strain.runtime.seeds import named_stream
+from q2_strain.stats.genes.trees import gene_distances
 from q2_strain.stats.happi.naive import fisher_test, glm_tests
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.stats.patterns import distinct_rows
+from q2_strain.study.columns import is_numeric
 from q2_strain.study.design import Design
 from q2_strain.tables.block import Block
 from q2_strain.tables.features import SOLE_SPECIES
@@ -44,12 +48,26 @@ class Job:
     method: Method
     sensitivity: Sequence[float]  # further values of ε
     random_seed: int
+    repeats: Repeats
+
+
+def suspected_repeats(genomes: Genomes, independent: bool) -> Repeats:
+    if independent or genomes.subject is not None:
+        return Repeats([])
+    y = genomes.variable
+    if is_discrete := not is_numeric(y) or y.nunique() == 2:
+        y = pd.Series(pd.factorize(y)[0], y.index, dtype=float)
+    return Repeats.among(genomes.unused, y, is_discrete)
 
 
 def happi(job: Job, alpha: float, threads: int, run: dict[str, Any]) -> Result:
     """`run` is what the result records of the inputs: `settings` and `dropped` at least."""
     if len(job.sensitivity) > MOST_SENSITIVITY_VALUES:
         raise ValueError(f"epsilon_sensitivity takes at most {MOST_SENSITIVITY_VALUES} values.")
+    if job.genomes.subject is not None and job.method.test != "asymptotic":
+        raise ValueError(
+            "Resampling takes genomes to be independent. With `subject`, use the asymptotic `test`."
+        )
     found = fit_each_species(job.table.sizes, lambda s: fit_species(job, s, threads), threads)
     species = found["species"]
     require_any_fitted(species)
@@ -113,7 +131,7 @@ def fit_species(job: Job, species: str, threads: int) -> SpeciesFit:
     carriers = job.genomes
     # In a table of one species, a genome without any of its genes is still one of its genomes.
     if species != SOLE_SPECIES:
-        carriers = carriers.subset(gene_counts[carriers.positions] > 0)
+        carriers = carriers.take(gene_counts[carriers.positions] > 0)
     genomes = checks.without_lone_levels(carriers)
     summary: dict[str, Any] = {"n_genomes": len(genomes), "n_alone": len(carriers) - len(genomes)}
     summary["n_unannotated"] = 0
@@ -143,13 +161,14 @@ def _test_genes(
     patterns = block.presence(genomes.positions.to_numpy())
     if not (patterns.any(axis=1) & ~patterns.all(axis=1)).any():
         raise Skip("no gene is seen in some genomes and not in others")
+    job.repeats.refuse_if_alike(genomes.positions.index, partial(gene_distances, patterns))
     first, pattern_of = distinct_rows(patterns)
     patterns = patterns[first]
     varying = np.flatnonzero(patterns.any(axis=1) & ~patterns.all(axis=1))
     seen, groups, variable = patterns[varying], genomes.groups, genomes.variable
 
     tested = sum(source in genomes.tested for source in design.sources[1:])
-    hypothesis = Hypothesis(design.x, tested, genomes.rising_quality)
+    hypothesis = Hypothesis(design.x, tested, genomes.rising_quality, genomes.visits)
     seed = int(named_stream(job.random_seed, block.species).integers(2**63))
 
     def assess(epsilon: np.ndarray | float) -> tuple[PatternTests, pd.DataFrame]:

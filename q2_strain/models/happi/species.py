@@ -32,7 +32,7 @@ def refuse_past_limits(genomes: Genomes, genes: int, spline_df: int | None) -> N
 def without_lone_levels(genomes: Genomes) -> Genomes:
     """Leave out any genome that is the species' only one at its level of a tested column."""
     while (alone := np.any([is_alone(c) for _, c in genomes.tested.items()], axis=0)).any():
-        genomes = genomes.subset(~alone)
+        genomes = genomes.take(~alone)
     return genomes
 
 

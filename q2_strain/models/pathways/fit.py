@@ -22,6 +22,7 @@ from q2_strain.stats.posterior import (
     interval_quantiles,
     screened_convergence,
     summarize,
+    until_converged,
 )
 
 BY_PATHWAY = ("pathway_intercept", "effect", "residual_sd")
@@ -51,6 +52,10 @@ class PathwayFit:
     summary: dict[str, Any]  # and of species.tsv
     draws: Draws
 
+    @property
+    def converged(self) -> bool:
+        return self.summary["converged"]
+
 
 def fit_pathways(
     model: PathwayModel, options: PathwayOptions, rng: np.random.Generator, threads: int = 1
@@ -58,13 +63,17 @@ def fit_pathways(
     engine, efforts = (
         (_sample_stan, (1,)) if options.engine == "stan" else (sample_native, _EFFORTS)
     )
-    for effort in efforts:
-        n_draws = options.draws * effort
+
+    def attempt(step: int) -> PathwayFit:
+        n_draws = options.draws * efforts[step]
         raw = engine(model, chains=options.chains, draws=n_draws, rng=rng, threads=threads)
-        fit = _summarize(model, _named(model, raw), options)
-        if fit.summary["converged"] or 4 * raw["effect"].size > _MOST_VALUES_DRAWN:
-            break
-    return fit
+        return _summarize(model, _named(model, raw), options)
+
+    def longer(step: int, fit: PathwayFit) -> int | None:
+        has_room = 4 * fit.draws["effect"].size <= _MOST_VALUES_DRAWN
+        return step + 1 if step + 1 < len(efforts) and has_room else None
+
+    return until_converged(attempt, 0, longer)
 
 
 def _sample_stan(model: PathwayModel, **sampler: Any) -> Draws:
@@ -127,8 +136,11 @@ def _summarize(model: PathwayModel, draws: Draws, options: PathwayOptions) -> Pa
     }
 
     lower, upper = effect.quantiles.values()
-    case = model.varying[:, EFFECT] == 1
-    n_cases, n_controls = model.seen[:, case].sum(axis=1), model.seen[:, ~case].sum(axis=1)
+    outcome = model.varying[:, EFFECT]
+    case, control = outcome > 0, outcome == 0
+    if outcome.min() < 0:  # each row is a subject's change, and so has both
+        case = control = np.ones(len(outcome), dtype=bool)
+    n_cases, n_controls = model.seen[:, case].sum(axis=1), model.seen[:, control].sum(axis=1)
     in_both = (n_cases > 0) & (n_controls > 0)
     rules = summary["slope"], options.effect_threshold, options.min_slope
     at_zero = summary["intercept"] - summary["slope"] * model.mean_log_species

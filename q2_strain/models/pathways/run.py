@@ -1,11 +1,11 @@
 """Pathway effects, from the joined tables to the result tables."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import helmert
 
 from q2_strain.data.draws import write_draws
 from q2_strain.data.results import Result
@@ -13,17 +13,23 @@ from q2_strain.data.spool import Spool
 from q2_strain.models.pathways.fit import BY_PATHWAY, PathwayFit, PathwayOptions, fit_pathways
 from q2_strain.models.pathways.join import PathwayJoin, SpeciesPathways
 from q2_strain.models.pathways.points import write_points
-from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
+from q2_strain.models.pathways.posing import PathwayRows, pose
+from q2_strain.models.repeats import Repeats
+from q2_strain.models.species_loop import (
+    FITTED,
+    Skip,
+    SpeciesFit,
+    fit_each_species,
+    require_any_fitted,
+)
 from q2_strain.runtime.seeds import named_stream
-from q2_strain.stats.pathways.model import build_model
+from q2_strain.stats.pathways.model import build_model, profile_distances
 from q2_strain.study.analysis import Analysis
-from q2_strain.study.columns import is_numeric
-from q2_strain.study.design import build_design, count_terms
+from q2_strain.study.design import count_terms
 from q2_strain.tables.table import ROWS, Table
 
 MOST_PATHWAYS = 5000
 MOST_ADJUSTMENT_COLUMNS = 100
-_OUTCOME = "(outcome)"
 
 
 def pathway_effects(
@@ -35,13 +41,15 @@ def pathway_effects(
     species: list[str] | None = None,
     species_names: pd.DataFrame | None = None,
     trim_pattern: str | None = None,
+    independent: bool = False,
     threads: int = 1,
     settings: dict[str, Any] | None = None,
 ) -> Result:
     _check_analysis(analysis)
     join = PathwayJoin(table, species_table, analysis, species_names, trim_pattern)
     spool = Spool()
-    fitter = _Fitter(table, join, analysis, options, spool, threads)
+    repeats = Repeats.suspected(analysis.subset(join.matched.ids), independent)
+    fitter = _Fitter(table, join, analysis, repeats, options, spool, threads)
     work = {name: table.sizes[name] for name in table.select(species)}
     tables = fit_each_species(work, fitter.fit, threads)
     require_any_fitted(tables["species"])
@@ -67,11 +75,10 @@ def pathway_effects(
 
 
 def _check_analysis(analysis: Analysis) -> None:
-    if not analysis.is_binary:
+    if not analysis.outcome.is_discrete:
         raise ValueError(
-            f"The outcome {analysis.outcome.column!r} is continuous, and pathway effects need a "
-            "binary one: two groups to compare. Name their values with `case` and `control`, or "
-            "add a column with two values."
+            f"The outcome {analysis.outcome.column!r} is continuous, and pathway effects need "
+            "groups to compare. Name their values with `case` and `control`, or with `levels`."
         )
     size = sum(count_terms(analysis.fixed_effects).values())
     if size > MOST_ADJUSTMENT_COLUMNS:
@@ -86,49 +93,86 @@ class _Fitter:
     table: Table
     join: PathwayJoin
     analysis: Analysis
+    repeats: Repeats
     options: PathwayOptions
     spool: Spool
     threads: int
 
     def fit(self, species: str) -> SpeciesFit:
-        options = self.options
-        data, case, summary = self._usable_data(species)
-        adjustments, notes = _adjustments(self.analysis.subset(data.sample_ids), summary)
-        if pooled := self.join.pooled_sgbs(species):
-            notes.append(f"its abundance in the species table includes {', '.join(pooled)}")
-        model = build_model(
-            data.abundances,
-            data.species_abundance,
-            case,
-            adjustments,
-            sample_effect=options.sample_effect,
-            shrinkage_rate=options.shrinkage_rate,
-        )
-        for_fit, for_points = named_stream(options.random_seed, species).spawn(2)
-        fit = fit_pathways(model, options, for_fit, self.threads)
-        write_points(self.spool, species, data, case, for_points)
-        if options.save_draws:
+        data, analysis, summary = self._usable_data(species)
+        self.repeats.refuse_if_alike(analysis.y.index, partial(profile_distances, data.abundances))
+        for_fit, for_points = named_stream(self.options.random_seed, species).spawn(2)
+        try:
+            columns, fit, rows = self._fit_levels(data, analysis, for_fit)
+        except Skip as skip:
+            raise Skip(str(skip), **summary) from None
+        write_points(self.spool, species, data, analysis, for_points)
+        if self.options.save_draws:
             self._save_draws(species, data, fit)
 
         labels = {"feature_id": data.feature_ids, "species": species}
         labels |= {"pathway": data.pathways, "name": data.names}
-        pathways = pd.DataFrame(labels | fit.pathways)
+        pathways, notes = pd.DataFrame(labels | columns), list(rows.notes)
+        if pooled := self.join.pooled_sgbs(species):
+            notes.append(f"its abundance in the species table includes {', '.join(pooled)}")
         summary |= {
             "n_hits": int(pathways["hit"].sum()),
             "n_one_group": int((pathways["status"] == "one-group").sum()),
         }
-        return SpeciesFit(
-            summary | fit.summary | {"note": "; ".join(notes)}, {"pathways": pathways}
-        )
+        summary |= fit.summary | {"note": "; ".join(notes), "design": rows.layout}
+        return SpeciesFit(summary, {"pathways": pathways})
 
-    def _usable_data(self, species: str) -> tuple[SpeciesPathways, np.ndarray, dict[str, Any]]:
+    def _fit_levels(
+        self, data: SpeciesPathways, analysis: Analysis, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], PathwayFit, PathwayRows]:
+        """The columns of pathways.tsv, and the fit that stands for the species."""
+        contrasts, options, fits = analysis.contrasts(), self.options, []
+        if has_one_direction := analysis.outcome.n_directions == 1:
+            fits.append(self._fit(data, analysis, options, rng))
+        else:  # a hit at any level must be as rare by chance as a hit at one
+            options = replace(options, interval=1 - (1 - options.interval) / len(contrasts))
+        by_level: dict[str, dict[str, Any] | None] = dict.fromkeys(contrasts)
+        for level, contrast in contrasts.items():
+            try:
+                fits.append(self._fit(data, contrast, options, rng))
+                by_level[level] = fits[-1][0].pathways
+            except Skip:
+                if not fits and level == list(contrasts)[-1]:
+                    raise
+        fit, rows = fits[0]
+        worst = {"converged": all(own.summary["converged"] for own, _ in fits)}
+        columns = _with_levels(dict(fit.pathways) if has_one_direction else None, by_level)
+        return columns, replace(fit, summary=fit.summary | worst), rows
+
+    def _fit(
+        self,
+        data: SpeciesPathways,
+        analysis: Analysis,
+        options: PathwayOptions,
+        rng: np.random.Generator,
+    ) -> tuple[PathwayFit, PathwayRows]:
+        rows = pose(data, analysis.laid_out(), options.min_samples)
+        if options.sample_effect and len(data.pathways) < 2:
+            raise Skip("one pathway only, with no others to compare it with")
+        model = build_model(
+            rows.pathways,
+            rows.species,
+            rows.outcome,
+            rows.adjustments,
+            sample_effect=options.sample_effect,
+            shrinkage_rate=options.shrinkage_rate,
+        )
+        return fit_pathways(model, options, rng, self.threads), rows
+
+    def _usable_data(self, species: str) -> tuple[SpeciesPathways, Analysis, dict[str, Any]]:
         match = self.join.match
         if species in match.unmatched:
             raise Skip(match.unmatched[species])
         if len(self.table.strata.rows[species]) > MOST_PATHWAYS:
             raise Skip(f"over {MOST_PATHWAYS:,} rows, so not pathways; for genes, use gene-glm")
         data = self.join.of_species(species)
-        case = self.analysis.y[data.sample_ids].to_numpy() == 1
+        analysis = self.analysis.subset(data.sample_ids)
+        case = analysis.y.to_numpy() > 0
         summary = {
             "matched_to": match.matches[species],
             "matched_by": match.matched_by[species],
@@ -141,14 +185,7 @@ class _Fitter:
         }
         if not len(case):
             raise Skip("no usable sample has both the species and a pathway of it", **summary)
-        fewest = self.options.min_samples
-        if scarce := [
-            g for g, members in (("cases", case), ("controls", ~case)) if members.sum() < fewest
-        ]:
-            raise Skip(f"in fewer than {fewest} {' and '.join(scarce)} (min_samples)", **summary)
-        if self.options.sample_effect and len(data.pathways) < 2:
-            raise Skip("one pathway only, with no others to compare it with", **summary)
-        return data, case, summary
+        return data, analysis, summary
 
     def _save_draws(self, species: str, data: SpeciesPathways, fit: PathwayFit) -> None:
         write_draws(
@@ -159,36 +196,22 @@ class _Fitter:
         )
 
 
-def _adjustments(
-    analysis: Analysis, summary: dict[str, Any]
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The model's covariate and group terms, and a note for each column that these samples lose."""
-    # The group goes first, so that of two aliased columns it is the one kept.
-    columns = pd.concat([analysis.group, analysis.covariates], axis=1)
-    if columns.columns.empty:
-        return {}, []
-    design = build_design(columns.assign(**{_OUTCOME: analysis.y}))
-    if _OUTCOME in design.dropped:
-        raise Skip("the covariates or group decide the outcome in its samples", **summary)
-    coded = {name: _coded(columns[name]) for name in columns if name in design.sources}
-    notes = [
-        f"{name} dropped as {design.dropped.get(name, 'aliased')}"
-        for name in columns
-        if name not in coded
-    ]
-    terms = {}
-    if analysis.group is not None and analysis.group.name in coded:
-        terms["group"] = coded.pop(analysis.group.name)
-    if coded:
-        terms["covariates"] = np.hstack([coded[name] for name in sorted(coded)])
-    return terms, notes
-
-
-def _coded(column: pd.Series) -> np.ndarray:
-    """Centred columns under which a prior depends on no unit and on no reference level."""
-    if is_numeric(column):
-        values = column.to_numpy()[:, None] / column.std()
-    else:
-        codes, levels = pd.factorize(column, sort=True)
-        values = helmert(len(levels)).T[codes]
-    return values - values.mean(axis=0)
+def _with_levels(
+    main: dict[str, Any] | None, by_level: dict[str, dict[str, Any] | None]
+) -> dict[str, Any]:
+    """Add each level's effect. With no trend, a pathway's row is that of its clearest level."""
+    fitted = {level: columns for level, columns in by_level.items() if columns}
+    if main is None:
+        stacked = {
+            name: np.array([c[name] for c in fitted.values()]) for name in [*fitted.values()][0]
+        }
+        clearness = np.abs(stacked["estimate"] / stacked["std_error"]) * (
+            stacked["status"] == FITTED
+        )
+        best = (clearness + 1e6 * stacked["hit"]).argmax(axis=0)
+        main = {name: values[best, np.arange(len(best))] for name, values in stacked.items()}
+        main["level"] = np.array(list(fitted), dtype=object)[best]
+    for level, columns in by_level.items():
+        for name in ("estimate", "lower", "upper"):
+            main[f"{name}[{level}]"] = columns[name] if columns else np.nan
+    return main

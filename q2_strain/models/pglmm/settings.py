@@ -13,36 +13,29 @@ _ENGINES: dict[str, type[Engine]] = {"native": NativeEngine, "stan": StanEngine}
 
 @dataclass(frozen=True)
 class Settings:
-    """The parameters of the `pglmm` action, which describes them."""
+    """The parameters of the `pglmm` action that shape a fit. It has their defaults and help."""
 
-    outcome: str
-    case: list[str] | None = None
-    control: list[str] | None = None
-    covariates: list[str] | None = None
-    group: str | None = None
-    subject: str | None = None
-    offset: str | None = None
-    clades: str | None = None
-    root: str = "auto"
-    adjust_depth: bool = True
-    regularize: bool = True
-    ratio_shape: float = 1.0
-    ratio_rate: float = 2.0
-    phylo_scale: float | None = None
-    resid_scale: float = 1.0
-    group_scale: float = 1.0
-    intercept_scale: float = 1.0
-    coefficient_scale: float = 1.0
-    engine: str = "native"
-    chains: int = 4
-    draws: int = 1000
-    save_draws: bool = False
-    trim_pattern: str | None = None
-    random_seed: int = 1
-    independent: bool = False
+    clades: str | None
+    root: str
+    adjust_depth: bool
+    regularize: bool
+    ratio_shape: float
+    ratio_rate: float
+    phylo_scale: float | None
+    resid_scale: float
+    group_scale: float
+    intercept_scale: float
+    coefficient_scale: float
+    engine: str
+    chains: int
+    draws: int
+    save_draws: bool
+    trim_pattern: str | None
+    random_seed: int
+    independent: bool
 
-    def resolved(self, is_binary: bool) -> "Settings":
-        default = BINARY_PHYLO_SCALE if is_binary else 1.0
+    def resolved(self, in_log_odds: bool) -> "Settings":
+        default = BINARY_PHYLO_SCALE if in_log_odds else 1.0
         return replace(self, phylo_scale=self.phylo_scale or default)
 
     def priors(self) -> Priors:

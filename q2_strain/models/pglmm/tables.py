@@ -14,6 +14,7 @@ from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.fit import Comparison, ModelFit
 from q2_strain.stats.pglmm.loo import HIGH_PARETO_K
 from q2_strain.stats.pglmm.streaming import Marginals
+from q2_strain.study.analysis import Analysis
 from q2_strain.study.depth import DEPTH
 
 COVARIATE_PREFIX = "covariate:"
@@ -45,12 +46,14 @@ class NamedClades:
         return cls(Clades(start[nodes], stop[nodes], members), nodes, named, given)
 
 
-def species_row(fit: Comparison, p_value: float) -> dict[str, Any]:
+def species_row(fit: Comparison, p_value: float, has_visits: bool) -> dict[str, Any]:
     summaries = fit.pglmm.summaries
     pareto_k = np.fmax(fit.pglmm.loo.pareto_k, fit.base.loo.pareto_k)
     row: dict[str, Any] = {"verdict": fit.verdict or ""}
-    # One wild outcome, such as a typing slip, can make a large gain that means nothing.
-    if fit.verdict == "clear" and (pareto_k > HIGH_PARETO_K).any() and not p_value < 0.05:
+    # One wild outcome, such as a typing slip, can make a large gain that means nothing. So can
+    # samples of a subject that depend on each other more than the model allows.
+    needs_test = (pareto_k > HIGH_PARETO_K).any() or has_visits
+    if fit.verdict == "clear" and needs_test and not p_value < 0.05:
         row["verdict"] = "unclear"
     for name in ("sigma_phylo", "sigma_resid", "r2"):
         row[name] = float(summaries[name].mean) if name in summaries else np.nan
@@ -85,16 +88,13 @@ def species_tables(
         "sample_id": units.tree.names,
         "outcome": analysis.y.to_numpy(),
         **_columns(effects, "effect_"),
-        "fitted": fit.pglmm.fitted
-        + (0 if analysis.is_binary else analysis.extras.to_numpy().sum(axis=1)),
-        "elpd_pglmm": fit.pglmm.loo.elpd,
-        "elpd_base": fit.base.loo.elpd,
-        "pareto_k": fit.pglmm.loo.pareto_k,
-        "pareto_k_base": fit.base.loo.pareto_k,
+        **_by_tip(analysis, fit),
         "clade": automatic,
         "given_clade": named.labels,
         **{f"{COVARIATE_PREFIX}{name}": c.to_numpy() for name, c in analysis.fixed_effects.items()},
     }
+    if analysis.subject is not None:
+        tips["subject"] = analysis.subject.to_numpy()
     if analysis.depths is not None:
         tips[COVARIATE_PREFIX + DEPTH] = analysis.depths["depth"].to_numpy()
     return {
@@ -105,6 +105,19 @@ def species_tables(
         "checks": _checks(models),
         "correlation": _correlation(units),
     }
+
+
+def _by_tip(analysis: Analysis, fit: Comparison) -> dict[str, np.ndarray]:
+    fitted, rows = fit.pglmm.fitted, fit.rows
+    elpds = {"elpd_pglmm": fit.pglmm.loo.elpd, "elpd_base": fit.base.loo.elpd}
+    shapes = {"pareto_k": fit.pglmm.loo.pareto_k, "pareto_k_base": fit.base.loo.pareto_k}
+    if rows is None:
+        offset = 0 if analysis.outcome.is_discrete else analysis.extras.to_numpy().sum(axis=1)
+        return {"fitted": fitted + offset} | elpds | shapes
+    # For ordered levels, it is the chance of being above the lowest.
+    fitted = np.full(len(analysis.y), np.nan) if analysis.visits else fitted @ rows.to_tips
+    columns = {"fitted": fitted} | {name: rows.shared_out(elpd) for name, elpd in elpds.items()}
+    return columns | {name: rows.worst(k) for name, k in shapes.items()}
 
 
 def _columns(found: Marginals, prefix: str) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
@@ -14,7 +15,7 @@ from q2_strain.stats.pglmm.correlation import (
     TreeCorrelation,
     gower_covariance,
 )
-from q2_strain.study.analysis import Analysis
+from q2_strain.study.analysis import SUBJECTS, Analysis
 from q2_strain.study.matching import SampleMatch
 from q2_strain.trees.folder import SpeciesTree
 from q2_strain.trees.phylogenies import Distances
@@ -42,20 +43,23 @@ def relate(
     root: str,
     adjust_depth: bool,
 ) -> Units:
-    analysis = analysis.subset(matched.ids)
-    n_units = len(analysis.y) if analysis.subject is None else analysis.subject.nunique()
-    if n_units < MIN_UNITS:
+    """`analysis` is of the matched samples, or of some of them."""
+    rows = pd.Index(matched.ids).get_indexer(analysis.y.index)
+    positions, is_merged = matched.positions[rows], analysis.layout == SUBJECTS
+    people = analysis.y.index if analysis.subject is None else analysis.subject
+    if people.nunique() < MIN_UNITS:
         kind = "samples" if analysis.subject is None else "subjects"
-        raise Skip(f"{n_units} usable {kind}; the model needs {MIN_UNITS}")
-    is_dense = isinstance(source, Distances) or n_units < len(analysis.y)
+        raise Skip(f"{people.nunique()} usable {kind}; the model needs {MIN_UNITS}")
+    n_units = people.nunique() if is_merged else len(people)
+    is_dense = isinstance(source, Distances) or people.nunique() < len(people)
     if is_dense and n_units > MAX_DENSE_UNITS:
         raise Skip(
             f"{n_units:,} samples or subjects, and with `subject` or a distance matrix the limit "
             f"is {MAX_DENSE_UNITS:,}; use a tree, with one sample a subject"
         )
     if isinstance(source, Distances):
-        return _from_distances(source.matrix, matched.positions, analysis)
-    names = [source.tree.names[position] for position in matched.positions]
+        return _from_distances(source.matrix, positions, analysis)
+    names = [source.tree.names[position] for position in positions]
     if adjust_depth and source.depths is not None:
         if source.has_outdated_depths:
             raise ValueError(
@@ -65,10 +69,10 @@ def relate(
         if lacking := [name for name in names if name not in source.depths.index]:
             raise Skip(f"no depth is stored for {some(lacking)}; turn `adjust_depth` off")
         analysis = analysis.with_depths(source.depths.loc[names])
-    tree, rooting = _rooted(source.tree, dict(zip(names, matched.ids, strict=True)), root)
+    tree, rooting = _rooted(source.tree, dict(zip(names, analysis.y.index, strict=True)), root)
     analysis = analysis.subset(tree.names)
     correlation = TreeCorrelation(tree.parent, tree.length)
-    if analysis.subject is None:
+    if not is_merged:
         return Units(analysis, correlation, tree, rooting)
     subjects, codes = analysis.by_subject()
     if is_dense:
@@ -93,7 +97,7 @@ def _rooted(whole: Tree, ids: dict[str, str], root: str) -> tuple[Tree, str]:
     if at_root := _tips_at_root(tree):
         raise Skip(
             f"the tip {some(at_root)} lies at the root, where its effect has no variance; "
-            "set `root` to midpoint"
+            "set pglmm's `root` to midpoint"
         )
     return tree.renamed([ids[name] for name in tree.names]), root
 
@@ -111,7 +115,7 @@ def _from_distances(matrix: np.ndarray, positions: np.ndarray, analysis: Analysi
         raise Skip("all its strains are identical: every distance is 0")
     covariance = gower_covariance(distances / distances.max())
     sd = _spread(covariance, analysis)
-    if analysis.subject is not None:
+    if analysis.layout == SUBJECTS:
         analysis, codes = analysis.by_subject()
         # Sums serve as well as means, since each subject is scaled to unit variance.
         total = sparse.csr_array((1 / sd, (codes, np.arange(len(codes)))))

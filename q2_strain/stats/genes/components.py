@@ -23,6 +23,10 @@ class Components:
     vectors: np.ndarray  # samples × components, orthonormal; scores are vectors · √values
     total: float  # the sum of all eigenvalues
 
+    def among(self, vectors: np.ndarray) -> "Components":
+        """The same components, with their values in other rows, such as some of the samples."""
+        return Components(self.values, vectors, self.total)
+
 
 def leading_components(
     genes: np.ndarray,

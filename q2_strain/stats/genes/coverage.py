@@ -82,15 +82,12 @@ def kmeans_calls(n_genes: np.ndarray, depth: np.ndarray, species_genes: int) -> 
     count = np.log1p(n_genes) if species_genes > MOST_GENES_UNLOGGED else n_genes
     points = np.column_stack([_standardise(count), _standardise(depth) / 2])
     ranked = points[np.lexsort(points.T[::-1])]
-    centres = ranked[[0, -1]]
-    upper = np.ones(len(points), dtype=bool)
-    for _ in range(100):
-        low, high = (((points - centre) ** 2).sum(axis=1) for centre in centres)
-        if np.array_equal(high <= low, upper):
-            break
-        upper = high <= low
-        centres = np.array([points[~upper].mean(axis=0), points[upper].mean(axis=0)])
-    return upper if tuple(centres[1]) >= tuple(centres[0]) else ~upper
+    if (ranked[0] == ranked[-1]).all():
+        return np.ones(len(points), dtype=bool)
+    from sklearn.cluster import KMeans  # slow to import, and only this rule needs it
+
+    fit = KMeans(2, init=ranked[[0, -1]], n_init=1, tol=0).fit(points)
+    return fit.labels_ == max((0, 1), key=lambda label: tuple(fit.cluster_centers_[label]))
 
 
 def adaptive_calls(core_share: np.ndarray) -> np.ndarray:

@@ -16,14 +16,26 @@ from q2_strain.stats.loops import assign
 from q2_strain.stats.row_sums import sum_squares
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape
 
-METHODS = np.array(["aliased", "unconverged", "logistic", "firth", "linear", "saddlepoint"], object)
-ALIASED, UNCONVERGED, LOGISTIC, FIRTH, LINEAR, SADDLEPOINT = range(len(METHODS))
+METHODS = np.array(
+    [
+        *("aliased", "unconverged", "logistic", "firth", "linear", "saddlepoint"),
+        *("multinomial", "ordinal", "penalised"),
+    ],
+    object,
+)
+ALIASED, UNCONVERGED, LOGISTIC, FIRTH, LINEAR, SADDLEPOINT, MULTINOMIAL, ORDINAL, PENALISED = range(
+    len(METHODS)
+)
+SMALLEST_WALD_CELL = 5
 CELLS_PER_CHUNK = 1 << 17
 
 
 @dataclass(frozen=True)
 class GeneTests:
-    """One row a gene. The columns are the design's terms and, last, the gene."""
+    """One row a gene. The columns are the design's terms and, last, the gene.
+
+    With more than two levels they are the gene's alone: one trend, or one for each further level.
+    """
 
     estimate: np.ndarray
     std_error: np.ndarray
@@ -48,7 +60,7 @@ def fit_logistic_genes(
     logistic.residuals_and_weights(xt, y, null.coefficients, at_null)
 
     def fit(rows: slice) -> GeneTests:
-        g = _Predictors(genes[rows], xt)
+        g = Predictors(genes[rows], xt)
         count, terms = len(g.scale), len(start)
         method = np.where(g.aliased, ALIASED, np.where(sparse[rows], FIRTH, LOGISTIC))
         beta, ratio = np.tile(start, (count, 1)), np.full(count, np.nan)
@@ -65,7 +77,7 @@ def fit_logistic_genes(
         z = np.where(method == FIRTH, np.sqrt(np.maximum(ratio, 0)), wald)
         return GeneTests(estimate, std_error, 2 * special.ndtr(-z), method)
 
-    return _in_chunks(fit, genes, threads)
+    return in_chunks(fit, genes, threads)
 
 
 def fit_linear_genes(
@@ -79,7 +91,7 @@ def fit_linear_genes(
     shape = ResidualShape(residuals)
 
     def fit(rows: slice) -> GeneTests:
-        g = _Predictors(genes[rows], xt)
+        g = Predictors(genes[rows], xt)
         slope = np.where(g.aliased, np.nan, g.rest @ residuals / (n * g.scale))
         variance = np.maximum(residuals @ residuals - n * slope**2, 0) / degrees
         beta = np.column_stack([np.tile(null, (len(slope), 1)), slope])
@@ -96,16 +108,17 @@ def fit_linear_genes(
         p_value[tail] = np.maximum(p_value[tail], saddlepoint)
         return GeneTests(estimate, std_error, p_value, method)
 
-    return _in_chunks(fit, genes, threads)
+    return in_chunks(fit, genes, threads)
 
 
-class _Predictors:
+class Predictors:
     """Genes as the part that the design does not span. They are fitted over `scale`."""
 
     def __init__(self, genes: np.ndarray, xt: np.ndarray) -> None:
         self.rest = genes.astype(float, order="C")
         self.spanned = self.rest @ xt.T / xt.shape[1]
-        blas.dgemm(-1, xt.T, self.spanned.T, 1, self.rest.T, overwrite_c=True)
+        if len(xt):
+            blas.dgemm(-1, xt.T, self.spanned.T, 1, self.rest.T, overwrite_c=True)
         scale = np.sqrt(sum_squares(self.rest) / xt.shape[1])
         self.aliased = scale <= 1e-7 * np.linalg.norm(self.spanned, axis=1)
         self.scale = np.where(self.aliased, 1, scale)
@@ -122,7 +135,7 @@ class _Predictors:
         return np.where(missing, np.nan, both[:, :, 0]), np.where(missing, np.nan, std_error)
 
 
-def _in_chunks(fit: Callable[[slice], GeneTests], genes: np.ndarray, threads: int) -> GeneTests:
+def in_chunks(fit: Callable[[slice], GeneTests], genes: np.ndarray, threads: int) -> GeneTests:
     size = int(np.clip(CELLS_PER_CHUNK // genes.shape[1], 64, 1024))
     parts = map_threads(fit, chunks(len(genes), size), threads)
     return GeneTests(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
@@ -157,7 +170,7 @@ def _fit_each(
             for j in range(last):
                 assign(information[j], null_information[j])
             logistic.step_from_null(xt, y, null, beta[g], work, information)
-            if not logistic.maximise(xt, y, beta[g], last, work, information):
+            if not logistic.maximise(xt, y, beta[g], last, work, information, 0.0):
                 method[g] = FIRTH
         if method[g] == FIRTH:
             assign(beta[g], start)

@@ -11,7 +11,6 @@ from scipy import linalg, optimize, special
 from q2_strain.runtime.positions import chunks
 from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.genes.components import Components
-from q2_strain.stats.logistic import orthogonalise
 from q2_strain.stats.saddlepoint import TAIL, ResidualShape, bernoulli_p_values
 
 MOST_FIXED_COMPONENTS = 10
@@ -20,6 +19,7 @@ WIDE_GAP = 3.0
 # Fixed effects get this prior variance, on the scale of the log odds or of the residual SD. It
 # leaves them free, yet keeps a clade that holds only cases finite.
 FIXED_VARIANCE = 25.0
+FEWEST_DEGREES = 3
 LOG_VARIANCE_RANGE = (-9.0, 7.0)
 
 
@@ -36,6 +36,26 @@ class NullModel:
     lineage_variance: float  # of the kinship term, over the residual variance if continuous
 
 
+def span(x: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the columns of x, whatever their units and rank."""
+    norms = np.linalg.norm(x, axis=0)
+    kept = norms > 1e-12 * np.abs(x).max(initial=0)
+    return linalg.orth(x[:, kept] / norms[kept], 1e-9) if kept.any() else x[:, :0]
+
+
+def linear_null(x: np.ndarray, y: np.ndarray, spent: int = 0) -> NullModel | None:
+    """Least squares of y on x (samples × terms), with no lineage term. None if it leaves nothing.
+
+    `spent` degrees of freedom were already taken out of both.
+    """
+    basis = span(x)
+    residual, degrees = y - basis @ (basis.T @ y), len(y) - spent - basis.shape[1]
+    if degrees < FEWEST_DEGREES or residual @ residual <= 1e-12 * (y @ y):
+        return None
+    scale = residual @ residual / degrees
+    return NullModel(np.ones(len(y)), basis.T, residual / scale, scale, None, 0, 0.0)
+
+
 def count_fixed_components(kinship: Components) -> int:
     """The components before the last wide gap in the spectrum, as far as the samples allow."""
     most = min(MOST_FIXED_COMPONENTS, len(kinship.vectors) // SAMPLES_PER_FIXED_COMPONENT)
@@ -44,16 +64,19 @@ def count_fixed_components(kinship: Components) -> int:
     return int(gaps[-1]) + 1 if len(gaps) else 0
 
 
-def fit_null(x: np.ndarray, y: np.ndarray, kinship: Components, *, binary: bool) -> NullModel:
+def fit_null(
+    x: np.ndarray, y: np.ndarray, kinship: Components, *, binary: bool, spent: int = 0
+) -> NullModel:
     """By REML, inside penalised quasi-likelihood if the outcome is binary."""
     n, leading = len(y), count_fixed_components(kinship)
-    fixed = np.vstack([orthogonalise(x)[0], kinship.vectors[:, :leading].T * np.sqrt(n)])
+    x = span(x)
+    fixed = np.vstack([x.T, kinship.vectors[:, :leading].T]) * np.sqrt(n)
     random = (kinship.vectors * np.sqrt(kinship.values * n / kinship.total))[:, leading:].T
     effects = np.vstack([fixed, random])
     # A continuous outcome's covariates cannot separate it, so they are left wholly free.
     precision = np.full(len(fixed), 1 / FIXED_VARIANCE)
     precision[: x.shape[1]] = 1e-2 / FIXED_VARIANCE if binary else 0
-    degrees = None if binary else n - x.shape[1]
+    degrees = None if binary else n - spent - x.shape[1]
 
     weight, working, mu = np.ones(n), (y - y.mean()) / y.std(), None
     eta = np.full(n, special.logit(y.mean())) if binary else np.zeros(n)
@@ -79,13 +102,15 @@ def fit_null(x: np.ndarray, y: np.ndarray, kinship: Components, *, binary: bool)
     return NullModel(weight, whitened, residual, scale, mu, leading, variance)
 
 
-def score_genes(null: NullModel, genes: np.ndarray, threads: int = 1) -> np.ndarray:
-    """The p-value of each row of genes × samples."""
+def score_genes(
+    null: NullModel, genes: np.ndarray, threads: int = 1, centre: bool = True
+) -> np.ndarray:
+    """The p-value of each row of genes × samples. Rows that are not samples are not centred."""
     shape = ResidualShape(null.residual)
 
     def test(rows: slice) -> np.ndarray:
         g = genes[rows].astype(float)
-        g -= g.mean(axis=1, keepdims=True)
+        g -= centre * g.mean(axis=1, keepdims=True)
         explained = g @ null.whitened.T
         whole = g**2 @ null.weight
         left = whole - np.einsum("ij,ij->i", explained, explained)

@@ -46,7 +46,7 @@ def _fit_each(xt: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     work, information = np.empty((4, y.shape[1])), np.empty((len(xt), len(xt)))
     for g in range(len(y)):
         beta = np.zeros(len(xt))
-        logistic.maximise(xt, y[g], beta, np.intp(0), work, information)
+        logistic.maximise(xt, y[g], beta, np.intp(0), work, information, 0.0)
         logistic.residuals_and_weights(xt, y[g], beta, work)
         loglik[g] = logistic.log_likelihood(work[0])
         assign(residuals[g], work[0])

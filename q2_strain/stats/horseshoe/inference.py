@@ -11,6 +11,7 @@ from q2_strain.stats.posterior import (
     convergence,
     screened_convergence,
     summarize,
+    until_converged,
 )
 
 MOST_DIVERGENT_SHARE = 0.01
@@ -23,15 +24,18 @@ class Fit:
     worst: Convergence
     summaries: dict[str, Summary] | None  # of every variable; None unless the fit has converged
 
+    @property
+    def converged(self) -> bool:
+        return self.summaries is not None
+
 
 def sample_until_converged(run: Callable[[int], Draws], max_thinning: int, threads: int = 1) -> Fit:
     """Double the run until every variable, and each gene, passes R-hat and ESS."""
-    thinning = 1
-    while True:
-        fit = _diagnose(run(thinning), thinning, threads)
-        if fit.summaries is not None or 2 * thinning > max_thinning:
-            return fit
-        thinning *= 2
+    return until_converged(
+        lambda thinning: _diagnose(run(thinning), thinning, threads),
+        1,
+        lambda thinning, _: 2 * thinning if 2 * thinning <= max_thinning else None,
+    )
 
 
 def _diagnose(draws: Draws, thinning: int, threads: int) -> Fit:

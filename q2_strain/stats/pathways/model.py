@@ -74,6 +74,15 @@ def build_model(
     )
 
 
+def profile_distances(pathways: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How unlike each pair of samples' log pathway abundances are, beside their overall level."""
+    seen = pathways > 0
+    logs = np.log10(pathways, where=seen, out=np.zeros(seen.shape))
+    both, gaps = seen[:, first] & seen[:, second], logs[:, first] - logs[:, second]
+    count = np.maximum(both.sum(axis=0), 2)
+    return ((gaps - (gaps * both).sum(axis=0) / count) ** 2 * both).sum(axis=0) / (count - 1)
+
+
 def call_hits(
     estimate: np.ndarray,
     lower: np.ndarray,

@@ -6,6 +6,7 @@ same passes serve both.
 
 import math
 from collections.abc import Callable
+from copy import copy
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +25,9 @@ class Correlation(Protocol):
 
     def multiply(self, columns: np.ndarray) -> np.ndarray:
         """Omega @ columns, for columns of shape (n, k)."""
+
+    def repeated(self, tips: np.ndarray) -> "Correlation":
+        """That of rows which each have the effect of one of the tips."""
 
     def cumulants(self, weight: np.ndarray, basis: np.ndarray, shift: float) -> "Cumulants":
         """The cumulant function of r' (Omega - shift I) r, which is infinite past its domain.
@@ -64,6 +68,13 @@ class TreeCorrelation:
     def multiply(self, columns: np.ndarray) -> np.ndarray:
         return passes.multiply(self.branches, np.ascontiguousarray(columns, dtype=float))
 
+    def repeated(self, tips: np.ndarray) -> "TreeCorrelation":
+        """Each row is a new tip, on a branch of no length below its own."""
+        (parent, length, scale), longer = self.branches, copy(self)
+        parents = (len(tips) + np.append(tips, parent)).astype(np.uint32)
+        longer.branches = Branches(parents, np.append(np.zeros(len(tips)), length), scale[tips])
+        return longer
+
     def averaged(self, unit: np.ndarray) -> np.ndarray:
         """The covariance of the mean effects of sets of tips. Tip i is in set unit[i], or -1."""
         tips = np.flatnonzero(unit >= 0)
@@ -100,10 +111,10 @@ class TreeCorrelation:
 
 
 class DenseCorrelation:
-    """A covariance matrix with a positive diagonal, scaled to unit diagonal."""
+    """A covariance matrix with a positive diagonal, scaled to unit diagonal unless `as_it_is`."""
 
-    def __init__(self, covariance: np.ndarray) -> None:
-        sd = np.sqrt(np.diag(covariance))
+    def __init__(self, covariance: np.ndarray, as_it_is: bool = False) -> None:
+        sd = np.ones(len(covariance)) if as_it_is else np.sqrt(np.diag(covariance))
         self.matrix = covariance / sd / sd[:, None]
         values, vectors = linalg.eigh(self.matrix, driver="evd")
         self.branches = star(np.maximum(values, 0.0))
@@ -112,18 +123,25 @@ class DenseCorrelation:
     def multiply(self, columns: np.ndarray) -> np.ndarray:
         return self.matrix @ columns
 
+    def repeated(self, tips: np.ndarray) -> "DenseCorrelation":
+        return DenseCorrelation(self.matrix[np.ix_(tips, tips)])
+
     def cumulants(self, weight: np.ndarray, basis: np.ndarray, shift: float) -> Cumulants:
         root = np.sqrt(weight)
         form = root * self.matrix * root[:, None] - np.diag(shift * weight)
         form -= basis @ (basis.T @ form)
         form -= (form @ basis) @ basis.T
-        values = np.linalg.eigvalsh(form)
+        return chi_square_cumulants(np.linalg.eigvalsh(form))
 
-        def at(t: float) -> float:
-            steps = -2 * t * values
-            return -0.5 * float(np.log1p(steps).sum()) if steps.min() > -1 else math.inf
 
-        return at
+def chi_square_cumulants(weights: np.ndarray) -> Cumulants:
+    """Of a weighted sum of independent χ² variables with one degree of freedom."""
+
+    def at(t: float) -> float:
+        steps = -2 * t * weights
+        return -0.5 * float(np.log1p(steps).sum()) if steps.min() > -1 else math.inf
+
+    return at
 
 
 def gower_covariance(distances: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +13,17 @@ from q2_strain.stats.pglmm.clades import Clades
 from q2_strain.stats.pglmm.correlation import Correlation
 from q2_strain.stats.pglmm.engines import N_SCALES, Batch, Engine, NativeEngine, Plan
 from q2_strain.stats.pglmm.loo import LeaveOneOut, RunningLeaveOneOut
-from q2_strain.stats.pglmm.problem import Problem
+from q2_strain.stats.pglmm.problem import Problem, RowOwners
 from q2_strain.stats.pglmm.streaming import Marginals, RunningMarginals
-from q2_strain.stats.posterior import MIN_ESS, Convergence, Draws, Summary, convergence, summarize
+from q2_strain.stats.posterior import (
+    MIN_ESS,
+    Convergence,
+    Draws,
+    Summary,
+    convergence,
+    summarize,
+    until_converged,
+)
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 CLEAR_GAIN = 4.0
@@ -47,11 +56,16 @@ class ModelFit:
     contrasts: Marginals | None
     effect_draws: np.ndarray | None  # (chains, draws / stride, n), if they were asked for
 
+    @property
+    def converged(self) -> bool:
+        return self.convergence.converged
+
 
 @dataclass(frozen=True)
 class Comparison:
     pglmm: ModelFit
     base: ModelFit
+    rows: RowOwners | None
 
     @property
     def convergence(self) -> Convergence:
@@ -64,15 +78,18 @@ class Comparison:
     @property
     def elpd_se(self) -> float:
         gains = self.pglmm.loo.elpd - self.base.loo.elpd
+        gains = gains if self.rows is None else self.rows.totals(gains)
         return float(gains.std(ddof=1) * math.sqrt(len(gains)))
 
     @property
     def verdict(self) -> str | None:
-        if not self.convergence.converged:
-            return None
-        if self.elpd_diff > max(CLEAR_GAIN, CLEAR_STANDARD_ERRORS * self.elpd_se):
-            return "clear"
-        return "unclear" if self.elpd_diff > self.elpd_se else "none"
+        return verdict_of(self.elpd_diff, self.elpd_se) if self.convergence.converged else None
+
+
+def verdict_of(gain: float, std_error: float) -> str:
+    if gain > max(CLEAR_GAIN, CLEAR_STANDARD_ERRORS * std_error):
+        return "clear"
+    return "unclear" if gain > std_error else "none"
 
 
 def compare(
@@ -84,7 +101,8 @@ def compare(
 ) -> Comparison:
     with_lineage, without = rng.spawn(2)
     models = [(correlation, clades, sampling, with_lineage), (None, None, sampling, without)]
-    return Comparison(*map_threads(lambda m: fit_model(problem, *m), models, sampling.threads))
+    full, base = map_threads(lambda m: fit_model(problem, *m), models, sampling.threads)
+    return Comparison(full, base, problem.rows)
 
 
 def fit_model(
@@ -102,23 +120,25 @@ def fit_model(
     plan = Plan(sampling.chains, _whole_strides(sampling.draws), TIP_STRIDE)
     if correlation is None:  # its draws are all but independent, so fewer serve
         plan = Plan(plan.chains, _whole_strides(plan.draws / 3), TIP_STRIDE // 2)
-    while True:
+
+    def attempt(plan: Plan) -> ModelFit:
         running = _Running(problem, correlation is not None, clades, plan, sampling, rng)
-        for block in engine.run(plan):
-            running.add(block)
-        fit = running.result()
-        if fit.convergence.converged or plan.effort >= engine.max_effort:
-            return fit
-        plan = _longer(plan, fit.convergence, engine.max_effort)
+        for batch in engine.run(plan):
+            running.add(batch)
+        return running.result()
+
+    return until_converged(attempt, plan, partial(_longer, max_effort=engine.max_effort))
 
 
 def _whole_strides(draws: float) -> int:
     return TIP_STRIDE * math.ceil(draws / TIP_STRIDE)
 
 
-def _longer(plan: Plan, found: Convergence, max_effort: int) -> Plan:
+def _longer(plan: Plan, fit: ModelFit, max_effort: int) -> Plan | None:
+    if plan.effort >= max_effort:
+        return None
     # R-hat passes dependably only at about three times the least ESS.
-    factor = math.ceil(min(8.0, max(2.0, 3 * MIN_ESS / max(1.0, found.ess))))
+    factor = math.ceil(min(8.0, max(2.0, 3 * MIN_ESS / max(1.0, fit.convergence.ess))))
     usual = _whole_strides(_USUAL_DRAWS / plan.chains)
     if plan.draws < usual:  # thinning cannot lift the ESS past the number of draws
         return replace(plan, draws=min(plan.draws * factor, usual))
@@ -161,10 +181,13 @@ class _Running:
         ]
         if clades is not None:
             scaled = effects * self._problem.outcome_sd
+            if self._problem.rows is not None:
+                scaled = scaled @ self._problem.rows.to_tips
             tasks.append(lambda: self._contrasts.add(clades.contrasts(scaled)))
             tasks.append(lambda: self._effects.add(scaled))
             if self._sampling.keep_effects:
-                self._effect_draws.append(scaled.reshape(block.effects.shape).astype(np.float32))
+                shape = *block.effects.shape[:2], -1
+                self._effect_draws.append(scaled.reshape(shape).astype(np.float32))
         map_threads(lambda task: task(), tasks, self._sampling.threads)
 
     def result(self) -> ModelFit:

@@ -1,9 +1,10 @@
 """What is fitted: the data on the scale that the priors assume, and those priors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 
 class Priors(NamedTuple):
@@ -20,6 +21,28 @@ class Priors(NamedTuple):
 
 
 @dataclass(frozen=True)
+class RowOwners:
+    """How rows that are not the tips lead back to them. An owner is a tip, or a subject."""
+
+    owner: np.ndarray  # (rows,) numbered from 0
+    owner_of_tip: np.ndarray  # (tips,)
+    to_tips: np.ndarray | sparse.csr_array  # (rows, tips): times the rows' effects, the tips'
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owner, values, self.owner_of_tip.max() + 1)
+
+    def shared_out(self, values: np.ndarray) -> np.ndarray:
+        """Each owner's total, split evenly among its tips."""
+        return (self.totals(values) / np.bincount(self.owner_of_tip))[self.owner_of_tip]
+
+    def worst(self, values: np.ndarray) -> np.ndarray:
+        """For each tip, the largest of its owner's rows."""
+        largest = np.full(self.owner_of_tip.max() + 1, np.nan)
+        np.fmax.at(largest, self.owner, values)
+        return largest[self.owner_of_tip]
+
+
+@dataclass(frozen=True)
 class Problem:
     outcome: np.ndarray  # (n,) 0 or 1; or standardised, with the offset already taken off
     is_binary: bool
@@ -31,6 +54,7 @@ class Problem:
     outcome_mean: float
     outcome_sd: float
     covariate_sd: np.ndarray
+    rows: RowOwners | None = None  # None where each row is a tip
 
     @property
     def n_groups(self) -> int:
@@ -62,3 +86,33 @@ class Problem:
             columns.append(group[:, None] == np.unique(group))
         design, n_fixed = np.hstack(columns), 1 + len(spread)
         return cls(outcome, is_binary, offset, design, n_fixed, priors, mean, sd, spread)
+
+    def in_steps(self) -> "Problem":
+        """An outcome of ordered levels 0 … m, as each tip's run of binary steps.
+
+        At each level that it reaches, a tip goes on or stops. The steps share its effect and the
+        slopes, and each after the first adds a coefficient to the intercept.
+        """
+        level = self.outcome.astype(int)
+        n, counts = len(level), np.minimum(level + 1, level.max())
+        tip, first = np.repeat(np.arange(n), counts), np.cumsum(counts) - counts
+        step = np.arange(len(tip)) - first[tip]
+        later = step[:, None] == np.arange(1, level.max())
+        fixed, groups = np.hsplit(self.design[tip], [self.n_fixed])
+        to_tips = sparse.csr_array((np.ones(n), (first, np.arange(n))), (len(tip), n))
+        return replace(
+            self,
+            outcome=1.0 * (level[tip] > step),
+            offset=self.offset[tip],
+            design=np.hstack([fixed, later, groups]),
+            n_fixed=self.n_fixed + later.shape[1],
+            covariate_sd=np.append(self.covariate_sd, np.ones(later.shape[1])),
+            rows=RowOwners(tip, np.arange(n), to_tips),
+        )
+
+    def whitened(self, whiten: sparse.csr_array, rows: RowOwners) -> "Problem":
+        """A continuous outcome, in rows whose noise is independent."""
+        outcome, design = whiten @ self.outcome, whiten @ self.design
+        return replace(
+            self, outcome=outcome, offset=np.zeros(len(outcome)), design=design, rows=rows
+        )

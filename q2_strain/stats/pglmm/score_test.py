@@ -7,11 +7,17 @@ between tips moves it, and no one residual's size does.
 import math
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from q2_strain.runtime.positions import chunks
 from q2_strain.runtime.threads import map_threads
-from q2_strain.stats.pglmm.correlation import Correlation, Cumulants
+from q2_strain.stats.logistic import fitted_probabilities
+from q2_strain.stats.pglmm.correlation import (
+    Correlation,
+    Cumulants,
+    DenseCorrelation,
+    chi_square_cumulants,
+)
 from q2_strain.stats.pglmm.problem import Problem
 
 _SMALLEST_P = 1e-300
@@ -27,8 +33,15 @@ def score_test(
     problem: Problem, correlation: Correlation, rng: np.random.Generator, threads: int = 1
 ) -> float:
     """The p-value. Groups count as fixed effects here."""
+    if problem.rows is not None and not problem.is_binary:
+        assert isinstance(correlation, DenseCorrelation)
+        return subject_score_test(problem, correlation)
     n = len(problem.outcome)
-    mean = _null_probabilities(problem) if problem.is_binary else np.zeros(n)
+    mean = np.zeros(n)
+    if problem.is_binary:
+        mean = fitted_probabilities(
+            problem.design, problem.outcome, problem.offset, _NULL_PRECISION
+        )
     weight = np.maximum(mean * (1 - mean), 1e-8) if problem.is_binary else np.ones(n)
     root = np.sqrt(weight)[:, None]
     basis = linalg.orth(root * problem.design)
@@ -67,18 +80,32 @@ def score_test(
     return p
 
 
-def _null_probabilities(problem: Problem) -> np.ndarray:
-    x, coefficients = problem.design, np.zeros(problem.design.shape[1])
-    for _ in range(100):
-        mean = special.expit(problem.offset + x @ coefficients)
-        information = (x.T * (mean * (1 - mean))) @ x + _NULL_PRECISION * np.eye(x.shape[1])
-        slope = x.T @ (problem.outcome - mean) - _NULL_PRECISION * coefficients
-        step = np.linalg.solve(information, slope)
-        reach = np.abs(x @ step).max()
-        if reach < 1e-8:
-            break
-        coefficients += step / max(1.0, reach / 2)
-    return mean
+def subject_score_test(problem: Problem, correlation: DenseCorrelation) -> float:
+    """The p-value where rows belong to subjects. Only likeness between subjects counts.
+
+    Each subject's residuals are taken as they are, but for their sign, so the test holds however
+    a subject's own rows depend on each other.
+    """
+    assert problem.rows is not None
+    owner, basis = problem.rows.owner, linalg.orth(problem.design)
+    n, same = len(owner), owner[:, None] == owner
+    if n - basis.shape[1] < 2:
+        return math.nan
+    keep = np.eye(n) - basis @ basis.T
+    residuals = problem.outcome - basis @ (basis.T @ problem.outcome)
+    form = correlation.matrix - basis @ (basis.T @ correlation.matrix)
+    form -= (form @ basis) @ basis.T
+    form[same] = 0.0
+    # Fitting the covariates ties subjects' residuals together a little, which this takes off.
+    expected = (form * keep).sum() * (residuals @ residuals) / (n - basis.shape[1])
+    by_subject = sparse.csr_array((residuals, (owner, np.arange(n))))
+    pairs = by_subject @ (by_subject @ form).T
+    values, observed = np.linalg.eigvalsh(pairs), pairs.sum() - max(expected, 0.0)
+    if np.abs(values).max() <= 1e-9 * (residuals @ residuals):
+        return 1.0
+    unit = np.linalg.norm(values)
+    central = chi_square_cumulants(values / unit)
+    return _upper_tail(lambda t: central(t) - t * observed / unit, 0.01)
 
 
 def _upper_tail(cumulants: Cumulants, step: float) -> float:
