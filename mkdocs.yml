@@ -15,6 +15,7 @@ nav:
   - README.md
   - install.md
   - models.md
+  - designs.md
   - inputs.md
   - Tutorials:
       - tutorials/genes.md

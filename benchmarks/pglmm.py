@@ -72,9 +72,14 @@ def beside_peers() -> None:
     from qiime2.plugins.strain.actions import pglmm
 
     tree = qiime2.Artifact.import_data("Phylogeny[Unrooted]", str(CRC_TREE))
-    metadata = qiime2.Metadata.load(str(CRC / "metadata.tsv"))
+    every_column = qiime2.Metadata.load(str(CRC / "metadata.tsv"))
     has_anpan = has_peer("anpan")
     for name, settings in CRC_CASES.items():
+        seconds, _ = timed(partial(pglmm, tree, every_column, **settings), repeats=4)
+        record(f"crc {name}, tried against the unused columns", seconds, "s")
+        # The peers have no such check, so the comparison is without other columns.
+        used = [settings["outcome"], *settings.get("covariates", ())]
+        metadata = qiime2.Metadata(every_column.to_dataframe()[used])
         seconds, (artifact,) = timed(partial(pglmm, tree, metadata, **settings), repeats=4)
         fit = artifact.view(ResultFolder)
         ess = fit.table("parameters").set_index("parameter")["ess"]["sigma_phylo"]

@@ -1,3 +1,3 @@
 """Genes, lineages and pathways within a species that go with an outcome."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -75,13 +75,13 @@ def _opening(
     adjusted = opening.outcome_sentence(calls.run, calls.has_depth)
     left_out = [*opening.dropped_sentences(calls.run), *gene_wording.left_out(calls)]
     if fit := steps.get("lineage"):
-        trees = species["lineage"].reindex(columns=["species", "status", "verdict"])
+        trees = species["lineage"].reindex(columns=["species", "status", "verdict", "explained_by"])
         fitted = trees.loc[trees["status"] == "fitted", "species"]
         answers = pglmm.findings(fit) if len(fitted) else ["No species' lineages could be fitted."]
         if len(fitted) == 1:
             answers = [f"In {fitted.iloc[0]}: {answers[0]}"]
         findings = answers + findings
-        clear = trees.loc[trees["verdict"] == "clear", "species"]
+        clear = trees.loc[(trees["verdict"] == "clear") & (trees["explained_by"] == ""), "species"]
         tiles = {"species with a lineage effect": len(clear)} | tiles
         doubts = (doubts or opening.outdated(fit.run, pglmm.has_depth(fit))) + pglmm.warnings(fit)
         of_fit = opening.outcome_sentence(fit.run, pglmm.has_depth(fit))

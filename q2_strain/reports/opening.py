@@ -85,7 +85,7 @@ def outcome_sentence(run: Mapping[str, Any], has_depth: bool = False) -> list[st
     method = {
         SUBJECTS: f" Each subject ({subject}) has one outcome, and counts once.",
         WITHIN_SUBJECTS: f" It changes within subjects ({subject}), and the tests allow for that.",
-    }.get(run["design"], "")
+    }.get(run.get("design", ""), "")
     return [f"The outcome is {run['outcome']['column']}: {coding}, {adjusted}.{method}"]
 
 

@@ -219,7 +219,7 @@ def _section(result: ResultFolder, row: pd.Series, pathways: pd.DataFrame) -> pa
         "logSpecies": samples["log10_species"].round(3),
         "logPathways": values,
     }
-    blocks = [page.facts(_facts(row, _interval(run))), page.widget("pathway-species", data)]
+    blocks = [page.facts(_facts(row, run)), page.widget("pathway-species", data)]
     blocks += _each_level(run, pathways[:FEWEST_RANKED])
     hits = int(row["n_hits"])
     return page.Section(row["species"], blocks, note=count(hits, "hit") if hits else "")
@@ -237,9 +237,12 @@ def _each_level(run: Mapping[str, Any], top: pd.DataFrame) -> list[page.Element]
     return [page.figure(figure, "effects-by-level", "The largest effects, at each level.")]
 
 
-def _facts(row: pd.Series, interval: str) -> dict[str, str]:
+def _facts(row: pd.Series, run: Mapping[str, Any]) -> dict[str, str]:
+    interval, outcome = _interval(run), recorded_outcome(run["outcome"])
+    reference = _compared(run)[0]
+    others, first = ("cases", "controls") if outcome.is_binary else ("others", f"of {reference}")
     facts = {
-        "Samples": f"{row['n_cases']:,.0f} cases and {row['n_controls']:,.0f} controls",
+        "Samples": f"{row['n_cases']:,.0f} {others} and {row['n_controls']:,.0f} {first}",
         "Compared": _COMPARED[row["design"]],
         "Abundance from": row["matched_to"].split("|")[-1],
     }

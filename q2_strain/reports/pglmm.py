@@ -149,6 +149,7 @@ def sections(fit: ResultFolder) -> Iterator[page.Section]:
         name = row["species"]
         own = {key: table.iloc[rows[key].get(name, [])] for key, table in tables.items()}
         note = f"lineage: {row['verdict'] or 'not converged'}"
+        note += f", until {row['explained_by']} is adjusted for" * bool(row["explained_by"])
         yield page.Section(name, _tree_tab(row, own, fit.run), TREE_TAB, note)
         yield page.Section(name, _checks_tab(row, own, fit.run), CHECKS_TAB)
 

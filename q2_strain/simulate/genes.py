@@ -105,6 +105,9 @@ def simulate_cohort(seed: int = 0, n_samples: int = 600, n_genes: int = 400) -> 
     strains[GENE_SPECIES].carriage[-len(PLANTED) :] = causes[[0, 1, 2, 2, 2]]
     risk = np.array([2.0, -2.0, 2.0]) @ causes + 2.2 * (strains[CLADE_SPECIES].clade == 0)
     metadata = draw_people(rng, risk)
+    # A close second effect of the strains could not be told from a confounder.
+    noise = np.random.default_rng([1, seed]).normal(0, 5, n_samples)
+    metadata["marker"] = (metadata["marker"] + noise).round(2)
     metadata["clade"] = np.array(list("ABC"))[strains[CLADE_SPECIES].clade]
 
     library = rng.lognormal(0, 0.3, n_samples) * np.where(metadata["status"] == "case", 1.6, 0.8)

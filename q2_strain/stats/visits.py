@@ -61,8 +61,10 @@ class Visits:
         of_changing, of_means = (fit.scale if fit else 0.0 for fit in (inner, outer))
         share = (len(rows) - len(changing.counts)) / max(len(y) - len(self.counts), 1)
         within = of_changing * share
-        own_part = max(of_means - within * np.mean(1 / self.counts), 0.0)
-        return Variances(of_changing, within, of_means, own_part)
+        noise = within * np.mean(1 / self.counts)
+        # Where the design fixes the means, as pairs do, they vary far less than noise alone would.
+        of_means *= of_means > noise / 2
+        return Variances(of_changing, within, of_means, max(of_means - noise, 0.0))
 
     def whitening(
         self, x: np.ndarray, y: np.ndarray, is_discrete: bool
@@ -73,15 +75,13 @@ class Visits:
         the means, as pairs do, they are left out; so are contrasts of a label that never changes.
         """
         found, members = self.variances(x, y), self._members
-        # Where the design fixes them, they vary far less than the noise alone would make them.
-        has_means = found.means > 0.5 * found.within * np.mean(1 / self.counts)
         noise = found.changing if is_discrete else found.within
         blocks = []
         for own in members:
             rows = np.empty((0, len(own)))
             if noise and (np.ptp(y[own]) or not is_discrete):
                 rows = linalg.helmert(len(own)) / np.sqrt(noise)
-            if has_means:
+            if found.means:
                 spread = np.sqrt(found.subject + found.within / len(own))
                 rows = np.vstack([rows, np.full(len(own), 1 / (len(own) * spread))])
             blocks.append(rows * y.std())

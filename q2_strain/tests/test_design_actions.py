@@ -78,6 +78,12 @@ def test_analyze_draws_the_design(strain, design, shown):
     assert shown in text
 
 
+def test_pairs_that_lost_a_sample_claim_no_effect_between_people():
+    study, options = study_of("paired", n=120)
+    genes = fit_genes(table_artifact(study.table), study.metadata[3:], "y", **options)
+    assert genes["estimate_between"].isna().all() and genes["estimate_within"].count() > 500
+
+
 def test_a_change_within_people_is_not_averaged_away():
     rng, person = np.random.default_rng(0), np.arange(400) // 4
     carriage = rng.random((60, 400)) < 0.5

@@ -111,8 +111,10 @@ def test_abundance_and_group_equal_statsmodels(table, cohort, coverage):
 
 def test_a_subject_is_the_share_of_its_covered_samples(table, cohort, coverage):
     people = cohort.metadata.assign(person=[f"p{i // 3}" for i in range(len(cohort.metadata))])
+    people["marker"] = people.groupby("person")["marker"].transform("mean")
     genes = fit_genes(table, people, "marker", subject="person").set_index("feature_id")
-    rows = covered_samples(cohort, coverage).assign(gene=lambda frame: frame["value"] > 0)
+    rows = covered_samples(cohort, coverage)
+    rows = rows.assign(gene=rows["value"] > 0, marker=people["marker"])
     by_person = rows[["marker", "depth", "core_share", "gene"]].groupby(people["person"])
     means = by_person.mean()[by_person.size() >= 2]
     theirs = sm.OLS.from_formula("marker ~ depth + I(depth**2) + core_share + gene", means).fit()

@@ -15,7 +15,7 @@ PARAMETERS = {
     name: {*action.signature.inputs, *action.signature.parameters}
     for name, action in plugin.actions.items()
 }
-MODULES = {name: action._callable.__wrapped__.__module__ for name, action in plugin.actions.items()}
+MODULES = {name: action._callable.__module__ for name, action in plugin.actions.items()}
 STEPS_OF_ANALYZE = ["call_coverage", "gene_trees", "gene_glm_part", "pglmm", "split_trees"]
 # Messages that only a use of this very parameter brings up, by the module that holds them.
 ONLY_WHEN_GIVEN = {

@@ -191,7 +191,7 @@ def test_bad_input_is_refused_with_its_cause(run, inputs):
         },
         "No row of the species table is a species": {"species_table": genera},
         "share no sample": halves,
-        "is continuous.*binary": {"outcome": "age"},
+        "is continuous.*groups to compare": {"outcome": "age"},
         "No species could be fitted(.|\n)*fewer than 100": {"min_samples": 100},
         "Did you mean": {"species": ["Eubacterium_rectale"]},
     }

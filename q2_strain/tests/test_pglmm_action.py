@@ -176,6 +176,7 @@ def test_stored_depths_are_adjusted_for(small, strain, tmp_path):
 @pytest.mark.parametrize("outcome", ["disease", "level"])
 def test_subjects_count_once(outcome):
     tree, metadata = simulate.repeated_samples(40, 5, np.random.default_rng(2))
+    metadata["level"] = metadata.groupby("subject")["level"].transform("mean")
     metadata["side"] = np.where(np.arange(200) < 98, "left", "right")
     assert row_of(tree, metadata, outcome, independent=True)["verdict"] == "clear"
     tables = fit(tree, metadata, outcome, subject="subject", clades="side").tables
@@ -257,7 +258,7 @@ def test_the_action_fails_if_nothing_is_fitted(strain, shared_data):
         ({"outcome": "y", "offset": "y"}, "cannot also be the offset"),
         ({"outcome": "ill", "offset": "age"}, "log odds"),
         ({"outcome": "y", "clades": "sites"}, "Did you mean 'site'"),
-        ({"outcome": "ill", "subject": "site"}, "changes within"),
+        ({"outcome": "ill", "subject": "site", "offset": "x"}, "does not change within"),
     ],
 )
 def test_bad_columns_are_refused(small, settings, message):

@@ -84,7 +84,7 @@ def test_na_is_no_level_but_none_is(study_of):
         ({"y": AGES, "copy": AGES}, {"covariates": ["copy"]}, "'copy' alone decides"),
         ({}, {"covariates": ["y"]}, "cannot also be"),
         ({"tube": [f"t{i}" for i in range(N)]}, {"covariates": ["tube"]}, "'tube'.*like an id"),
-        ({"who": ["p", "q", "r"]}, {"subject": "who"}, "changes within the 'who' 'p'"),
+        ({"y": ["a", "b", "c"]}, {"levels": ["a", "b"], "case": ["a"]}, "but not both"),
     ],
 )
 def test_refusals_name_the_cause(study_of, columns, options, message):

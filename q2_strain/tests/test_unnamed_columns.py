@@ -24,7 +24,10 @@ def test_unnamed_repeats_are_refused_with_both_mends(strain, is_binary):
     for action, data in (actions | {strain.analyze: table}).items():
         with pytest.raises(ValueError, match="'code' ties .*`subject` to 'code'.*`independent`"):
             action(data, metadata=people, outcome="y")
-    for options, n in (({"subject": "code"}, 50), ({"independent": True}, 150)):
+    for options, n in (
+        ({"subject": "code"}, 50 if is_binary else 150),
+        ({"independent": True}, 150),
+    ):
         genes = fit_genes(table, study.metadata, "y", **options)
         assert (genes["n_present"] + genes["n_absent"]).max() in range(n - 3, n + 1)
 

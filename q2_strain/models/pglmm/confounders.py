@@ -14,13 +14,21 @@ from q2_strain.models.species_loop import Skip
 from q2_strain.stats.confounding import LINK_P_VALUE
 from q2_strain.stats.genes.mixed_model import span
 from q2_strain.stats.pglmm.correlation import DenseCorrelation
-from q2_strain.stats.pglmm.fit import Sampling, compare
+from q2_strain.stats.pglmm.engines import NativeEngine
+from q2_strain.stats.pglmm.fit import Sampling, compare, verdict_of
 from q2_strain.stats.pglmm.problem import Priors, Problem
 from q2_strain.stats.pglmm.score_test import score_test
 
 FINDING_P_VALUE = 0.05
 NO_GAIN = 2.0
 MOST_REFITS = 3
+REFIT_CHAINS, REFIT_DRAWS = 2, 400
+
+
+class _OneRun(NativeEngine):
+    """A refit needs only its gain, which settles long before a one-sided study's own term does."""
+
+    max_effort = 1
 
 
 def explained_by(
@@ -28,7 +36,7 @@ def explained_by(
     units: Units,
     found: dict[str, Any],
     priors: Priors,
-    sampling: Sampling,
+    threads: int,
     rng: np.random.Generator,
 ) -> str:
     """The first column with which the finding no longer holds, and loses most of its evidence.
@@ -48,7 +56,7 @@ def explained_by(
         related = DenseCorrelation(whiten @ related.multiply(whiten.T.toarray()), as_it_is=True)
     for name, suspect in confounders.suspects(analysis, plain, whiten).items():
         link = replace(Problem.standardized(suspect.link, False, priors), design=known)
-        if not score_test(link, related, rng, sampling.threads) < LINK_P_VALUE:
+        if not score_test(link, related, rng, threads) < LINK_P_VALUE:
             continue
         terms = pd.DataFrame(suspect.terms, analysis.y.index).add_prefix("(suspect) ")
         try:
@@ -56,7 +64,7 @@ def explained_by(
             posed = pose(adjusted, units.correlation, priors)
         except Skip:
             continue
-        p_value = score_test(posed.problem, posed.correlation, rng, sampling.threads)
+        p_value = score_test(posed.problem, posed.correlation, rng, threads)
         if not is_clear:
             halved = special.ndtr(special.ndtri(found["p_value"]) / np.sqrt(2))
             if p_value > max(FINDING_P_VALUE, halved):
@@ -65,8 +73,11 @@ def explained_by(
         # Another effect of the lineage, such as a biomarker, weakens it but leaves some.
         if p_value < special.ndtr(-suspect.most_z_left):
             continue
+        sampling = Sampling(REFIT_CHAINS, REFIT_DRAWS, _OneRun, threads=threads)
         fit = compare(posed.problem, posed.correlation, None, sampling, rng)
-        if fit.verdict != "clear" and fit.elpd_diff < max(found["elpd_diff"] / 4, NO_GAIN):
+        if verdict_of(fit.elpd_diff, fit.elpd_se) != "clear" and fit.elpd_diff < max(
+            found["elpd_diff"] / 4, NO_GAIN
+        ):
             return name
         if (refits := refits + 1) == MOST_REFITS:
             break

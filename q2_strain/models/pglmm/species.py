@@ -19,7 +19,7 @@ from q2_strain.models.repeats import Repeats
 from q2_strain.models.species_loop import Skip, SpeciesFit
 from q2_strain.runtime.seeds import named_stream
 from q2_strain.stats.multiple_testing import joint_p_values
-from q2_strain.stats.pglmm.fit import TIP_STRIDE, Comparison, Sampling, compare, verdict_of
+from q2_strain.stats.pglmm.fit import TIP_STRIDE, Comparison, compare, verdict_of
 from q2_strain.stats.pglmm.score_test import score_test
 from q2_strain.stats.posterior import Draws
 from q2_strain.study.analysis import SUBJECTS, Analysis
@@ -111,9 +111,8 @@ class SpeciesFitter:
     def _explained_by(self, part: _PartFit, rng: np.random.Generator) -> str:
         analysis = part.units.analysis
         settings = self.settings.resolved(is_in_log_odds(analysis))
-        sampling = Sampling(settings.chains, settings.draws, threads=self.threads)
         confounders = self.confounders(analysis.layout)
-        return explained_by(confounders, part.units, part.row, settings.priors(), sampling, rng)
+        return explained_by(confounders, part.units, part.row, settings.priors(), self.threads, rng)
 
 
 def _joined(rows: list[dict[str, Any]], skipped: list[str]) -> dict[str, Any]:
