@@ -13,7 +13,7 @@ from scipy import special
 from q2_strain.runtime.positions import chunks
 from q2_strain.runtime.threads import map_threads
 from q2_strain.stats.genes.components import Components
-from q2_strain.stats.genes.glm import SMALLEST_WALD_CELL, fit_logistic_genes
+from q2_strain.stats.genes.glm import fit_logistic_genes
 from q2_strain.stats.genes.mixed_model import NullModel, fit_null, linear_null, score_genes, span
 from q2_strain.stats.multiple_testing import z_of
 from q2_strain.stats.visits import Visits
@@ -99,10 +99,9 @@ def paired_log_odds(
         return np.full(len(genes), np.nan), np.full(len(genes), np.nan)
     values = genes.view(np.int8) if genes.dtype == bool else genes
     change = np.take(values, higher, axis=1) - np.take(values, lower, axis=1)
-    fewest = np.minimum(np.count_nonzero(change > 0, axis=1), np.count_nonzero(change < 0, axis=1))
-    fit = fit_logistic_genes(
-        differences, np.ones(len(higher)), change, fewest < SMALLEST_WALD_CELL, threads
-    )
+    # Firth's penalty only where the gene always changes one way, as the estimate is then infinite.
+    is_one_way = (change.min(axis=1) >= 0) | (change.max(axis=1) <= 0)
+    fit = fit_logistic_genes(differences, np.ones(len(higher)), change, is_one_way, threads)
     # A sample that is in several pairs tells less than so many new samples would.
     reuse = (np.bincount(np.append(higher, lower)) ** 2).sum() / (2 * len(higher))
     return fit.estimate[:, -1], fit.std_error[:, -1] * np.sqrt(reuse)
