@@ -60,7 +60,7 @@ docs: .venv/.ready
 # Both are long, above all with the R packages installed. ONLY names some of their scripts.
 benchmark validate: export OMP_NUM_THREADS := 1
 benchmark: ONLY ?= genes designs gene_trees horseshoe pglmm pathways happi reports sample_files cohort sweep
-validate: ONLY ?= scoreboard messy_studies gene_paper gene_calibration horseshoe pglmm pglmm_figure_4 pathways happi
+validate: ONLY ?= scoreboard messy_studies designs gene_paper gene_calibration horseshoe pglmm pglmm_figure_4 pathways happi
 benchmark validate: .venv/.ready .cmdstan/.ready
 	source ci/activate-cmdstan.sh && $(ACTIVATE) && for script in $(ONLY); do \
 	  python -m $(if $(filter validate,$@),validation,benchmarks).$$script; done

@@ -15,7 +15,7 @@ from validation.scoreboard import designs, trials
 # The defaults were chosen on seeds below this.
 FIRST_SEED = 10_000
 STUDIES = {"null": 360, "genes": 180, "lineage": 120, "unnamed study": 60, "repeats": 120}
-STUDIES |= {"design null": 320, "design genes": 480}
+STUDIES |= {"design null": 320, "design genes": 240}
 RANGES = [
     *("n_samples", "case_share", "library_ratio", "reads", "shallow_share", "length_spread"),
     *("overdispersion", "genome_gain", "mixed_share", "n_studies", "case_mix", "geography"),

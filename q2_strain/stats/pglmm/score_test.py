@@ -84,7 +84,8 @@ def subject_score_test(problem: Problem, correlation: DenseCorrelation) -> float
     """The p-value where rows belong to subjects. Only likeness between subjects counts.
 
     Each subject's residuals are taken as they are, but for their sign, so the test holds however
-    a subject's own rows depend on each other.
+    a subject's own rows depend on each other. Skewed residuals make that too bold, as when a clade
+    has no flare, so the p-value for normal residuals is taken where it is larger.
     """
     assert problem.rows is not None
     owner, basis = problem.rows.owner, linalg.orth(problem.design)
@@ -96,16 +97,21 @@ def subject_score_test(problem: Problem, correlation: DenseCorrelation) -> float
     form = correlation.matrix - basis @ (basis.T @ correlation.matrix)
     form -= (form @ basis) @ basis.T
     form[same] = 0.0
+    variance = residuals @ residuals / (n - basis.shape[1])
     # Fitting the covariates ties subjects' residuals together a little, which this takes off.
-    expected = (form * keep).sum() * (residuals @ residuals) / (n - basis.shape[1])
+    expected = max((form * keep).sum() * variance, 0.0)
     by_subject = sparse.csr_array((residuals, (owner, np.arange(n))))
     pairs = by_subject @ (by_subject @ form).T
-    values, observed = np.linalg.eigvalsh(pairs), pairs.sum() - max(expected, 0.0)
-    if np.abs(values).max() <= 1e-9 * (residuals @ residuals):
+    if np.abs(pairs).max() <= 1e-9 * variance:
         return 1.0
-    unit = np.linalg.norm(values)
-    central = chi_square_cumulants(values / unit)
-    return _upper_tail(lambda t: central(t) - t * observed / unit, 0.01)
+
+    def tail(matrix: np.ndarray) -> float:
+        values = np.linalg.eigvalsh(matrix)
+        unit = np.linalg.norm(values)
+        central, observed = chi_square_cumulants(values / unit), (pairs.sum() - expected) / unit
+        return _upper_tail(lambda t: central(t) - t * observed, 0.01)
+
+    return max(tail(pairs), tail(form * variance))
 
 
 def _upper_tail(cumulants: Cumulants, step: float) -> float:
