@@ -1,6 +1,6 @@
 """A tree as flat arrays, and its pruning, rooting and ordering, without recursion.
 
-`newick` reads and writes one tree; `tree_folder` reads and writes a folder of them.
+`newick` reads and writes one tree; `folder` reads and writes a folder of them.
 """
 
 from collections.abc import Collection, Sequence

@@ -74,7 +74,7 @@ def with_constant_patterns(
 def model_tables(
     tests: PatternTests, design: Design, patterns: np.ndarray, varying: np.ndarray
 ) -> dict[str, pd.DataFrame]:
-    """What `data.enrichment` needs to rebuild each pattern's fit."""
+    """What `stored_fits` needs to rebuild each pattern's fit."""
     fits, usable = tests.fits, np.where(tests.has_p_value, 1, np.nan)[:, None]
     weights = fits.detection_weights.tocoo()
     terms = {
