@@ -17,6 +17,8 @@ class Variances:
     within: float  # within all subjects
     means: float  # of the subjects' means
     subject: float  # the part of that which is the subjects' own
+    # Where the design fixes most means, as pairs do, they vary far less than noise would make them.
+    are_means_fixed: bool
 
     @property
     def share_between(self) -> float:
@@ -62,9 +64,8 @@ class Visits:
         share = (len(rows) - len(changing.counts)) / max(len(y) - len(self.counts), 1)
         within = of_changing * share
         noise = within * np.mean(1 / self.counts)
-        # Where the design fixes the means, as pairs do, they vary far less than noise alone would.
-        of_means *= of_means > noise / 2
-        return Variances(of_changing, within, of_means, max(of_means - noise, 0.0))
+        own_part = max(of_means - noise, 0.0)
+        return Variances(of_changing, within, of_means, own_part, bool(of_means <= noise / 2))
 
     def whitening(
         self, x: np.ndarray, y: np.ndarray, is_discrete: bool
@@ -81,7 +82,7 @@ class Visits:
             rows = np.empty((0, len(own)))
             if noise and (np.ptp(y[own]) or not is_discrete):
                 rows = linalg.helmert(len(own)) / np.sqrt(noise)
-            if found.means:
+            if not found.are_means_fixed:
                 spread = np.sqrt(found.subject + found.within / len(own))
                 rows = np.vstack([rows, np.full(len(own), 1 / (len(own) * spread))])
             blocks.append(rows * y.std())

@@ -80,7 +80,13 @@ def test_analyze_draws_the_design(strain, design, shown):
 
 def test_pairs_that_lost_a_sample_claim_no_effect_between_people():
     study, options = study_of("paired", n=120)
-    genes = fit_genes(table_artifact(study.table), study.metadata[3:], "y", **options)
+    genes = fit_genes(
+        table_artifact(study.table),
+        study.metadata.drop(study.metadata.index[:24:3]),
+        "y",
+        **options,
+    )
+    assert genes["p_between"].count() > 500
     assert genes["estimate_between"].isna().all() and genes["estimate_within"].count() > 500
 
 

@@ -122,11 +122,14 @@ def _two_effects(posed: PosedGenes, threads: int) -> Columns:
     assert visits is not None
     tests = repeated_tests(posed.x, analysis.scores, genes, visits, threads=threads)
     within, between = ((part.slope, part.std_error) for part in (tests.within, tests.between))
-    share_between = visits.variances(posed.x, analysis.scores).share_between
+    variances = visits.variances(posed.x, analysis.scores)
+    share_between = variances.share_between
     if analysis.outcome.is_discrete:
         within = paired_log_odds(posed.x, posed.y, genes, visits, threads)
-        if tests.between.size.any():
+        if tests.between.size.any() and not variances.are_means_fixed:
             between = _log_odds_between(posed, share_between, threads)
+    if variances.are_means_fixed:  # the pairs would pull it to 0, whatever the gene does
+        between = np.full(len(genes), np.nan), np.full(len(genes), np.nan)
     has_within = np.isfinite(within[0]) & (tests.within.size > 0)
     is_between = ~has_within | (
         (np.abs(tests.between.z) > np.abs(tests.within.z)) & (share_between > 0)

@@ -19,6 +19,7 @@ from q2_strain.stats.multiple_testing import z_of
 from q2_strain.stats.visits import Visits
 
 CELLS_PER_CHUNK = 1 << 17
+FEWEST_UNPAIRED = 5
 _UNTESTED = np.array([[0], [0], [np.nan], [np.nan]])  # the fields of a `Part`
 
 
@@ -57,7 +58,9 @@ def repeated_tests(
     inner = outer = None
     if found.changing:
         inner = _null(x[rows], y[rows], kinship, rows, changing, is_within=True)
-    if found.means:
+    # Pairs say nothing between subjects, but enough samples that lost their partners do.
+    n_steady = len(visits.counts) - len(changing.counts)
+    if found.means and (n_steady >= FEWEST_UNPAIRED or not found.are_means_fixed):
         outer = _null(x, y, kinship, np.arange(len(y)), visits, is_within=False)
 
     def test(some: slice) -> np.ndarray:
