@@ -1,6 +1,7 @@
 """The loop over species: threads, progress, and a status for each."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,15 @@ class Skip(Exception):
     def __init__(self, reason: str, **summary: Any) -> None:
         super().__init__(reason)
         self.summary = summary
+
+
+@contextmanager
+def if_skipped(summary: Mapping[str, Any]) -> Iterator[None]:
+    """A `Skip` from inside reports this summary: what was known of the species before it."""
+    try:
+        yield
+    except Skip as skip:
+        raise Skip(str(skip), **summary) from None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,13 @@ from q2_strain.models.happi.genomes import Genomes
 from q2_strain.models.happi.pangenome import collapse
 from q2_strain.models.happi.patterns import Hypothesis, Method, PatternTests, assess_patterns
 from q2_strain.models.repeats import Repeats
-from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, require_any_fitted
+from q2_strain.models.species_loop import (
+    Skip,
+    SpeciesFit,
+    fit_each_species,
+    if_skipped,
+    require_any_fitted,
+)
 from q2_strain.runtime.seeds import named_stream
 from q2_strain.stats.genes.trees import gene_distances
 from q2_strain.stats.happi.naive import fisher_test, glm_tests
@@ -139,13 +145,11 @@ def fit_species(job: Job, species: str, threads: int) -> SpeciesFit:
         block, summary["n_unannotated"] = collapse(block, job.functions)
     summary["n_genes"] = len(block.genes)
     gene_counts = gene_counts[genomes.positions]
-    try:
+    with if_skipped(summary):
         checks.refuse_past_limits(genomes, len(block.genes), spline_df)
         design = checks.checked_design(genomes, spline_df)
         trends = checks.quality_trends(genomes, gene_counts)
         found = _test_genes(job, block, genomes, design, threads)
-    except Skip as skip:
-        raise Skip(str(skip), **summary) from None
     found["genomes"] = tables.genome_table(genomes, design, gene_counts)
     summary |= {
         "n_patterns": len(found["patterns"]),

@@ -20,6 +20,7 @@ from q2_strain.models.species_loop import (
     Skip,
     SpeciesFit,
     fit_each_species,
+    if_skipped,
     require_any_fitted,
 )
 from q2_strain.runtime.seeds import named_stream
@@ -102,10 +103,8 @@ class _Fitter:
         data, analysis, summary = self._usable_data(species)
         self.repeats.refuse_if_alike(analysis.y.index, partial(profile_distances, data.abundances))
         for_fit, for_points = named_stream(self.options.random_seed, species).spawn(2)
-        try:
+        with if_skipped(summary):
             columns, fit, rows = self._fit_levels(data, analysis, for_fit)
-        except Skip as skip:
-            raise Skip(str(skip), **summary) from None
         write_points(self.spool, species, data, analysis, for_points)
         if self.options.save_draws:
             self._save_draws(species, data, fit)
@@ -140,7 +139,7 @@ class _Fitter:
                 if not fits and level == list(contrasts)[-1]:
                     raise
         fit, rows = fits[0]
-        worst = {"converged": all(own.summary["converged"] for own, _ in fits)}
+        worst = {"converged": all(own.converged for own, _ in fits)}
         columns = _with_levels(dict(fit.pathways) if has_one_direction else None, by_level)
         return columns, replace(fit, summary=fit.summary | worst), rows
 

@@ -14,7 +14,7 @@ from q2_strain.models.pglmm.posing import is_in_log_odds, with_numeric_offset
 from q2_strain.models.pglmm.settings import Settings
 from q2_strain.models.pglmm.species import SpeciesFitter
 from q2_strain.models.repeats import Repeats
-from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species
+from q2_strain.models.species_loop import Skip, SpeciesFit, fit_each_species, if_skipped
 from q2_strain.stan.runner import require_cmdstan
 from q2_strain.stats.multiple_testing import benjamini_hochberg
 from q2_strain.study.analysis import Analysis
@@ -58,10 +58,8 @@ def fit_lineages(
             raise Skip(skipped[species])
         source, tips = matched[species]
         counts = {"n_tips": tips.counts["data"], "n_samples": len(tips.ids)}
-        try:
+        with if_skipped(counts):
             done = fitter.fit(species, source, tips)
-        except Skip as skip:
-            raise Skip(str(skip), **counts) from None
         return SpeciesFit(counts | done.summary, done.tables)
 
     work = {species: len(tips.ids) for species, (_, tips) in matched.items()}
